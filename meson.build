@@ -1,0 +1,74 @@
+project(
+        'uncored',
+        'c',
+        version: '0.1.0',
+        meson_version: '>= 0.61',
+        default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+
+add_project_arguments(
+        '-D_GNU_SOURCE',
+        '-D_FILE_OFFSET_BITS=64',
+        '-DUNCORED_VERSION="@0@"'.format(meson.project_version()),
+        '-DUNCORED_CONFIG_DIR="@0@"'.format(get_option('prefix') / get_option('sysconfdir') / 'uncored'),
+        '-fstack-protector-strong',
+        '-Wconversion',
+        '-Wformat=2',
+        '-Wmissing-prototypes',
+        '-Wshadow',
+        '-Wstrict-prototypes',
+        '-Wundef',
+        '-Wvla',
+        '-Wwrite-strings',
+        '-Wno-missing-field-initializers',
+        '-Wno-unused-parameter',
+        language: 'c',
+)
+
+common_dep = declare_dependency(include_directories: include_directories('src', 'include'))
+libcap = dependency('libcap')
+libinih = dependency('inih')
+libjansson = dependency('jansson')
+libm = cc.find_library('m')
+libmicrohttpd = dependency('libmicrohttpd')
+libncurses = dependency('ncursesw')
+libpci = dependency('libpci')
+libseccomp = dependency('libseccomp')
+libsystemd = dependency('libsystemd', version: '>= 249')
+threads = dependency('threads')
+
+subdir('src/base')
+subdir('src/host')
+subdir('src/sim')
+subdir('src/units')
+subdir('src/catalog')
+subdir('src/ledger')
+subdir('src/metrics')
+subdir('src/sampler')
+subdir('src/server')
+subdir('src/daemon')
+subdir('src/client')
+subdir('src/ctl')
+
+# The daemon starts the server that lies beside it, so the two are installed together.
+daemon_dir = get_option('libexecdir') / 'uncored'
+programs = []
+foreach name, program : {
+        'uncored': [daemon_main, daemon_dep, daemon_dir],
+        'uncored-server': [server_main, server_dep, daemon_dir],
+        'uncorectl': [ctl_main, ctl_dep, get_option('bindir')],
+}
+        if program[0].length() > 0
+                programs += executable(name, program[0], dependencies: program[1], install: true, install_dir: program[2])
+        endif
+endforeach
+
+subdir('systemd')
+subdir('conf')
+subdir('docs')
+if get_option('tests')
+        subdir('tests')
+endif

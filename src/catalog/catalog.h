@@ -1,0 +1,55 @@
+#pragma once
+
+/* The events and metrics that this machine has, by name. The daemon loads the catalog and hands the result
+ * to the server, which never opens a file. */
+
+#include "base/error.h"
+#include "base/event.h"
+
+typedef struct Catalog Catalog;
+
+typedef struct CatalogMachine {
+        const CpuInfo *cpu;
+        const UnitInfo *units[UNITS_MAX]; /* by EventCode.unit; NULL where there is none */
+        const EventAlias *aliases;
+        size_t n_aliases;
+} CatalogMachine;
+
+typedef struct CatalogEvent {
+        const char *name;
+        const char *description;
+        const char *caveat;  /* disputed, approximate or unverified on this CPU; or NULL */
+        const char *measure; /* of count times scale, such as "bytes"; or NULL */
+        double scale;
+        EventCode code;
+} CatalogEvent;
+
+typedef struct CatalogMetric {
+        const char *name;
+        const char *description;
+        const char *caveat;
+        const char *measure; /* "bytes/s", "1/s", "ratio", "ns", "clocks", ... */
+        const char *formula; /* for people */
+        /* What its instances within one domain are, such as "channel" or "link"; NULL if it has none. */
+        const char *instance_label;
+        /* Prometheus counters, less "uncored_" and "_total": of the numerator, and of a ratio's denominator.
+         */
+        const char *series, *denominator_series;
+        bool is_ratio;
+        bool is_default;
+} CatalogMetric;
+
+/* The built-in catalog, then each *.json of `directory` in name order. A NULL or absent directory is fine.
+ */
+int catalog_load(const CatalogMachine *machine, const char *directory, Catalog **ret, Error *error);
+void catalog_free(Catalog *catalog);
+DEFINE_CLEANUP(Catalog *, catalog_free)
+
+/* The catalog as bytes, which the caller frees, and back. catalog_unpack() copies what it keeps. */
+int catalog_pack(const Catalog *catalog, void **ret_bytes, size_t *ret_size);
+int catalog_unpack(const void *bytes, size_t size, Catalog **ret);
+
+/* Each returns NULL past the last; catalog_unit() also where the machine has no such unit. */
+const CatalogEvent *catalog_event(const Catalog *catalog, size_t index);
+const CatalogMetric *catalog_metric(const Catalog *catalog, size_t index);
+const UnitInfo *catalog_unit(const Catalog *catalog, uint32_t unit);

@@ -1,0 +1,1 @@
+catalog_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,1 @@
+client_dep = declare_dependency(dependencies: base_dep)

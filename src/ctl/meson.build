@@ -1,0 +1,2 @@
+ctl_main = []
+ctl_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/error.h"
+#include "sampler/policy.h"
+
+/* One Metrics= or Events= line, with its place for error messages. */
+typedef struct ConfigLine {
+        char *text;
+        char *file;
+        unsigned line;
+} ConfigLine;
+
+typedef struct ConfigList {
+        ConfigLine *lines;
+        size_t n_lines, capacity;
+} ConfigList;
+
+typedef struct Config {
+        Policy policy;       /* [Sampling] Interval=, Access=, IsolatedCPUs= */
+        ConfigList metrics;  /* [Sampling] Metrics=; the one line "default" if the key is never given */
+        ConfigList events;   /* [Sampling] Events= */
+        uint64_t history_ns; /* [History] Length= */
+} Config;
+
+/* Reads `path`, then each .conf file of PATH.d in name order. The file may be absent unless `required`. An
+ * error names the file, the line and what was expected. */
+int config_load(const char *path, bool required, Config *ret, Error *error);
+void config_done(Config *config);

@@ -1,0 +1,1 @@
+ledger_dep = declare_dependency(dependencies: base_dep)

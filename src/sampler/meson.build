@@ -1,0 +1,1 @@
+sampler_dep = declare_dependency(dependencies: base_dep)

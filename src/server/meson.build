@@ -1,0 +1,2 @@
+server_main = []
+server_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,1 @@
+sim_dep = declare_dependency(dependencies: host_dep)

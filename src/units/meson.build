@@ -1,0 +1,1 @@
+units_dep = declare_dependency(dependencies: host_dep)
