@@ -1,2 +1,7 @@
+server_sources = files(
+        'buffer.c',
+)
+server_deps = [base_dep, libjansson, libm, libmicrohttpd, libseccomp, libsystemd]
+server_lib = static_library('server', server_sources, dependencies: server_deps)
+server_dep = declare_dependency(link_with: server_lib, dependencies: server_deps)
 server_main = []
-server_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,20 @@
+#pragma once
+
+/* A snapshot that clients share. It never changes while anybody holds it. */
+
+#include "ledger/snapshot.h"
+
+typedef struct Server Server;
+
+typedef struct Sample {
+        Server *server;
+        unsigned references;
+        uint64_t sequence; /* from 1; differs whenever the snapshot does, so it can key a cache */
+        Snapshot snapshot; /* taken with SNAPSHOT_WINDOW */
+} Sample;
+
+/* A reference to the ledger's figures as of a round, or NULL when memory runs out. */
+Sample *sample_take(Server *server, uint64_t round_ns);
+Sample *sample_ref(Sample *sample);
+void sample_unref(Sample *sample);
+DEFINE_CLEANUP(Sample *, sample_unref)

@@ -1,0 +1,19 @@
+#pragma once
+
+/* What the daemon is configured to do. A reload brings a new Setup; the old one lasts while it is used. */
+
+#include "catalog/selection.h"
+
+typedef struct Setup {
+        unsigned references;
+        uint64_t generation; /* from 1; grows with each reload */
+        Catalog *catalog;
+        Selection configured;
+        uint32_t admin_uid, group_gid, sampler_pid;
+} Setup;
+
+/* From the memfd of a LINK_SETUP. */
+int setup_load(int fd, Setup **ret, Error *error);
+Setup *setup_ref(Setup *setup);
+void setup_unref(Setup *setup);
+DEFINE_CLEANUP(Setup *, setup_unref)
