@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# The Debian packages that each ./dev command needs, and how they get installed.
+
+BUILD='gcc libc6-dev meson ninja-build pkg-config scdoc libcap-dev libinih-dev libjansson-dev libmicrohttpd-dev
+        libncurses-dev libpci-dev libseccomp-dev libsystemd-dev'
+TEST='libcmocka-dev python3-pytest python3-pytest-xdist git procps strace tmux'
+CLANG='clang libcmocka-dev'
+PACKAGE='build-essential debhelper'
+ROOTS='mmdebstrap debian-archive-keyring'
+# Tests that need one of these skip without it, so only root installs them.
+TEST_EXTRAS='linux-perf prometheus promtool prometheus-node-exporter python3-yaml zsh bash-completion'
+# Those of these that the release has. Older ones put the sanitizers in clang and promtool in prometheus.
+SANITIZERS='libclang-rt-dev llvm'
+PEERS='linux-perf pcp python3-pcp prometheus-node-exporter nginx-light wrk'
+
+die() {
+        echo "$*" >&2
+        exit 1
+}
+
+as_root() {
+        if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Prints nothing where apt uses no Debian mirror; mmdebstrap then takes its own default.
+debian_mirror() {
+        # shellcheck disable=SC2016 # apt's own syntax
+        apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
+installed() {
+        dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u
+}
+
+# missing WORDS: those of the packages that are not installed.
+missing() {
+        comm -23 <(xargs -rn1 <<<"$1" | sort -u) <(installed)
+}
+
+# offered WORDS: those of the packages that apt can install.
+offered() {
+        xargs -r apt-cache show <<<"$1" 2>/dev/null | sed -n 's/^Package: //p' | sort -u || true
+}
+
+# Debian starts and enables the services of a new package. The tests start their own, on loopback.
+install_without_services() (
+        local before unit policy=/usr/sbin/policy-rc.d
+        before=$(installed)
+        if [[ ! -e $policy ]]; then
+                trap 'as_root rm -f /usr/sbin/policy-rc.d' EXIT
+                printf '#!/bin/sh\nexit 101\n' | as_root install /dev/stdin $policy
+        fi
+        as_root env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 \
+                apt-get install -qq -o DPkg::Lock::Timeout=600 --no-install-recommends "$@" >/dev/null
+        command -v systemctl >/dev/null || return 0
+        for unit in $(comm -13 <(echo "$before") <(installed) | grep -E '^(prometheus|pcp|nginx)' |
+                xargs -r dpkg-query -L | sed -nE 's,.*/systemd/system/([^/@]+\.(service|socket|timer))$,\1,p'); do
+                as_root env SYSTEMD_OFFLINE=1 systemctl disable --quiet "$unit" 2>/dev/null
+        done
+)
+
+# install_for COMMAND...
+install_for() {
+        local command needed=$BUILD wanted=
+        for command; do
+                case $command in
+                'test '?san) needed+=" $TEST $CLANG" wanted+=" $SANITIZERS" ;;
+                test) needed+=" $TEST" && ((EUID == 0)) && wanted+=" $TEST_EXTRAS" ;;
+                test-arm*) needed+=" $CLANG $ROOTS lld llvm qemu-user" ;;
+                test-vm*) needed+=" $PACKAGE $ROOTS python3-pytest python3-pytest-xdist cpio e2fsprogs qemu-system-x86" ;;
+                fuzz*) needed+=" $CLANG" wanted+=" $SANITIZERS" ;;
+                lint*) needed+=" $CLANG clang-format clang-tidy flake8 git mypy shellcheck" ;;
+                bench*) needed+=" libcmocka-dev strace" wanted+=" $PEERS" ;;
+                package*) needed+=" $PACKAGE lintian" ;;
+                esac
+        done
+        if ! command -v apt-get >/dev/null; then
+                echo "This needs your distribution's equivalents of: $(xargs <<<"$needed")" >&2
+                return
+        fi
+
+        needed=$(missing "$needed") wanted=$(missing "$wanted")
+        # With no package lists yet, what is offered is unknown.
+        [[ $needed || $(offered "$wanted") || ($wanted && ! $(apt-get indextargets)) ]] || return 0
+        ((EUID == 0)) || sudo -v || die "As root, run: apt-get install $(xargs <<<"$needed $(offered "$wanted")")"
+        # One unreachable source need not stop the others.
+        as_root apt-get update -qq || true
+        needed=$(xargs <<<"$needed $(offered "$wanted")")
+        echo "Installing $needed" >&2
+        # shellcheck disable=SC2086 # a list of words
+        install_without_services $needed
+}
