@@ -1,0 +1,188 @@
+/* Replies and their records. A record is a Jansson object under another name. */
+
+#include "client/reply.h"
+
+#include <jansson.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "client/failure.h"
+
+struct UncoreReply {
+        char *buffer;
+        const char *json; /* within `buffer` */
+        json_t *fields;   /* NULL until somebody asks */
+};
+
+static json_t *field_of(const UncoreRecord *record, const char *field) {
+        return json_object_get((const json_t *) record, field);
+}
+
+static const UncoreRecord *as_record(const json_t *value) {
+        return json_is_object(value) ? (const UncoreRecord *) value : NULL;
+}
+
+static int parse_object(const char *text, json_t **ret) {
+        json_error_t error;
+        json_t *value = json_loads(text, 0, &error);
+
+        if (!json_is_object(value)) {
+                json_decref(value);
+                return fail(-EPROTO, "Cannot parse the reply (%s). Is this uncored's socket?",
+                            value ? "not an object" : error.text);
+        }
+        *ret = value;
+        return 0;
+}
+
+/* Parsing costs more than all the rest of a call, and a caller who wants only the JSON needs none. So the
+ * envelopes that uncored writes are cut off as text. */
+static bool unwrap_usual(UncoreReply *reply, size_t length, bool *ret_continues) {
+        static const struct {
+                const char *front, *back;
+                bool continues;
+        } envelopes[] = {
+                { "{\"continues\":true,\"parameters\":{", "}}", true },
+                { "{\"parameters\":{", "},\"continues\":true}", true },
+                { "{\"parameters\":{", "}}", false },
+        };
+
+        for (size_t i = 0; i < ELEMENTSOF(envelopes); i++) {
+                size_t front = strlen(envelopes[i].front), back = strlen(envelopes[i].back);
+
+                if (length < front + back || !startswith(reply->buffer, envelopes[i].front) ||
+                    !streq(reply->buffer + length - back, envelopes[i].back))
+                        continue;
+
+                reply->buffer[length - back + 1] = '\0';
+                reply->json = reply->buffer + front - 1;
+                *ret_continues = envelopes[i].continues;
+                return true;
+        }
+        return false;
+}
+
+static int unwrap_any(UncoreReply *reply, bool *ret_continues) {
+        json_auto_t *message = NULL;
+        int r = parse_object(reply->buffer, &message);
+
+        if (r < 0)
+                return r;
+
+        json_t *fields = json_object_get(message, "parameters");
+        const char *error = json_string_value(json_object_get(message, "error"));
+        if (error)
+                return fail_as_told(error,
+                                    json_string_value(json_object_iter_value(json_object_iter(fields))));
+
+        reply->fields = json_is_object(fields) ? json_incref(fields) : json_object();
+        free(reply->buffer);
+        reply->json = reply->buffer = json_dumps(reply->fields, JSON_COMPACT);
+        if (!reply->json)
+                return fail_no_memory();
+
+        *ret_continues = json_is_true(json_object_get(message, "continues"));
+        return 0;
+}
+
+int reply_new(char *message, size_t length, UncoreReply **ret, bool *ret_continues) {
+        UncoreReply *reply = calloc(1, sizeof(*reply));
+
+        if (!reply) {
+                free(message);
+                return fail_no_memory();
+        }
+
+        reply->buffer = message;
+        int r = unwrap_usual(reply, length, ret_continues) ? 0 : unwrap_any(reply, ret_continues);
+        if (r < 0) {
+                uncore_reply_free(reply);
+                return r;
+        }
+        *ret = reply;
+        return 0;
+}
+
+void uncore_reply_free(UncoreReply *reply) {
+        if (!reply)
+                return;
+
+        json_decref(reply->fields);
+        free(reply->buffer);
+        free(reply);
+}
+
+const char *uncore_reply_json(const UncoreReply *reply) {
+        return reply->json;
+}
+
+const UncoreRecord *uncore_reply_record(UncoreReply *reply) {
+        if (!reply->fields && parse_object(reply->json, &reply->fields) < 0)
+                return NULL;
+        return as_record(reply->fields);
+}
+
+const UncoreRecord *uncore_reply_sample(UncoreReply *reply) {
+        const UncoreRecord *fields = uncore_reply_record(reply), *sample = uncore_record(fields, "sample");
+
+        if (fields && !sample)
+                error_format(thread_error(), "The reply holds no sample.");
+        return sample;
+}
+
+const char *uncore_string(const UncoreRecord *record, const char *field) {
+        return json_string_value(field_of(record, field));
+}
+
+double uncore_number(const UncoreRecord *record, const char *field) {
+        const json_t *value = field_of(record, field);
+
+        return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+int64_t uncore_integer(const UncoreRecord *record, const char *field, int64_t absent) {
+        const json_t *value = field_of(record, field);
+
+        return json_is_integer(value) ? json_integer_value(value) : absent;
+}
+
+bool uncore_flag(const UncoreRecord *record, const char *field) {
+        return json_is_true(field_of(record, field));
+}
+
+const UncoreRecord *uncore_record(const UncoreRecord *record, const char *field) {
+        return as_record(field_of(record, field));
+}
+
+size_t uncore_length(const UncoreRecord *record, const char *field) {
+        return json_array_size(field_of(record, field));
+}
+
+const UncoreRecord *uncore_record_at(const UncoreRecord *record, const char *field, size_t index) {
+        return as_record(json_array_get(field_of(record, field), index));
+}
+
+int64_t uncore_integer_at(const UncoreRecord *record, const char *field, size_t index, int64_t absent) {
+        const json_t *value = json_array_get(field_of(record, field), index);
+
+        return json_is_integer(value) ? json_integer_value(value) : absent;
+}
+
+const char *uncore_next_field(const UncoreRecord *record, const char *field) {
+        json_t *object = (json_t *) record;
+
+        if (!field)
+                return json_object_iter_key(json_object_iter(object));
+        return json_object_iter_key(json_object_iter_next(object, json_object_iter_at(object, field)));
+}
+
+const UncoreRecord *uncore_find_metric(const UncoreRecord *sample, const char *name, int package) {
+        const UncoreRecord *metric;
+
+        for (size_t i = 0; (metric = uncore_record_at(sample, "metrics", i)); i++)
+                if (!field_of(metric, "domain") &&
+                    uncore_integer(metric, "package", UNCORE_MACHINE) == package &&
+                    streq(uncore_string(metric, "name") ?: "", name))
+                        return metric;
+        return NULL;
+}

@@ -1,0 +1,75 @@
+#include <stdio.h>
+
+#include "base/text.h"
+#include "ctl/output.h"
+#include "ctl/tools/verbs.h"
+#include "ctl/verb.h"
+
+static const Verb *const verbs[] = { TOOL_VERBS NULL };
+
+static void print_help(void) {
+        puts("Usage: uncorectl [--socket PATH] [--json] VERB [OPTION...]\n\n"
+             "Shows the memory, L3 and fabric counters that uncored keeps.\n\nVerbs:");
+        for (const Verb *const *verb = verbs; *verb; verb++)
+                printf("  %-9s %s\n", (*verb)->name, (*verb)->summary);
+        puts("\nOptions:\n"
+             "      --json         Print JSON\n"
+             "      --socket PATH  The daemon's socket, in place of $UNCORED_SOCKET\n"
+             "  -h, --help         Show this help; after a verb, that verb's\n"
+             "      --version      Show the version\n\n"
+             "Example:\n  uncorectl stat -- sleep 1");
+}
+
+static const Verb *find_verb(const Invocation *invocation, const char *name) {
+        for (const Verb *const *verb = verbs; *verb; verb++)
+                if (streq((*verb)->name, name))
+                        return *verb;
+        usage_error(invocation, "Unknown verb '%s'.", name);
+}
+
+static int run(int argc, char **argv) {
+        static const struct option options[] = {
+                { "help", no_argument, NULL, 'h' },
+                { "json", no_argument, NULL, 'j' },
+                { "socket", required_argument, NULL, 's' },
+                { "version", no_argument, NULL, 'v' },
+                { 0 },
+        };
+        Invocation invocation = { 0 };
+
+        for (int key, at = 1; (key = getopt_long(argc, argv, "+:h", options, NULL)) != -1; at = optind)
+                switch (key) {
+                case 'h':
+                        print_help();
+                        return EXIT_SUCCESS;
+                case 'v':
+                        puts("uncorectl " UNCORED_VERSION);
+                        return EXIT_SUCCESS;
+                case 'j':
+                        invocation.json = true;
+                        break;
+                case 's':
+                        invocation.socket = optarg;
+                        break;
+                case ':':
+                        usage_error(&invocation, "%s needs a value.", argv[at]);
+                default:
+                        usage_error(&invocation, "Unknown option %s. A verb's options come after it.",
+                                    argv[at]);
+                }
+
+        if (optind >= argc)
+                usage_error(&invocation, "Name a verb, such as status, read or top.");
+
+        invocation.verb = find_verb(&invocation, argv[optind]);
+        invocation.argc = argc - optind;
+        invocation.argv = argv + optind;
+        optind = 0; /* makes getopt start afresh */
+        return invocation.verb->run(&invocation);
+}
+
+int main(int argc, char **argv) {
+        int status = run(argc, argv);
+
+        return flush_output(stdout) || status != EXIT_SUCCESS ? status : EXIT_FAILURE;
+}

@@ -1,0 +1,2 @@
+tools_sources = []
+tools_dependencies = []

@@ -1,0 +1,165 @@
+#include "ctl/verb.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+
+enum {
+        OPTION_JSON = 2 * OPTION_LONG,
+        OPTION_SOCKET,
+};
+
+static const Option common_options[] = {
+        { OPTION_JSON, "json", NULL, "Print JSON" },
+        { OPTION_SOCKET, "socket", "PATH", "The daemon's socket, in place of $UNCORED_SOCKET" },
+        { 'h', "help", NULL, "Show this help" },
+};
+
+#define ALL_OPTIONS_MAX (VERB_OPTIONS_MAX + ELEMENTSOF(common_options))
+
+/* The verb's own options, then the common ones, then NULL. */
+static const Option *option_at(const Verb *verb, size_t index) {
+        size_t own = 0;
+
+        while (own < VERB_OPTIONS_MAX && verb->options[own].name)
+                own++;
+        if (index < own)
+                return &verb->options[index];
+        return index - own < ELEMENTSOF(common_options) ? &common_options[index - own] : NULL;
+}
+
+static void print_help(const Verb *verb) {
+        const Option *option;
+
+        printf("Usage: uncorectl %s [OPTION...]%s%s\n\n%s.\n", verb->name, verb->operands ? " " : "",
+               verb->operands ?: "", verb->summary);
+        if (verb->details)
+                puts(verb->details);
+
+        puts("\nOptions:");
+        for (size_t i = 0; (option = option_at(verb, i)); i++) {
+                char letter[8] = "", spelling[64];
+
+                if (option->key < OPTION_LONG)
+                        TEXT_SET(letter, "-%c,", option->key);
+                TEXT_SET(spelling, "--%s %s", option->name, option->argument ?: "");
+                printf("  %-3s %-22s %s\n", letter, spelling, option->help);
+        }
+
+        puts("\nExample:");
+        for (const char *line = verb->example; *line; line += *line == '\n') {
+                int length = (int) strcspn(line, "\n");
+
+                printf("  %.*s\n", length, line);
+                line += length;
+        }
+}
+
+static int get_option(const Invocation *invocation) {
+        struct option names[ALL_OPTIONS_MAX + 1] = { 0 };
+        char letters[2 * ALL_OPTIONS_MAX + 3] = "+:";
+        size_t n_letters = 2;
+        const Option *option;
+
+        for (size_t i = 0; (option = option_at(invocation->verb, i)); i++) {
+                names[i] = (struct option){ option->name, option->argument != NULL, NULL, option->key };
+                if (option->key >= OPTION_LONG)
+                        continue;
+                letters[n_letters++] = (char) option->key;
+                if (option->argument)
+                        letters[n_letters++] = ':';
+        }
+        return getopt_long(invocation->argc, invocation->argv, letters + !invocation->verb->takes_command,
+                           names, NULL);
+}
+
+int next_option(Invocation *invocation) {
+        for (;;) {
+                int key = get_option(invocation);
+                const char *word = invocation->argv[optind - 1];
+
+                switch (key) {
+                case OPTION_JSON:
+                        invocation->json = true;
+                        break;
+                case OPTION_SOCKET:
+                        invocation->socket = optarg;
+                        break;
+                case 'h':
+                        print_help(invocation->verb);
+                        exit(EXIT_SUCCESS);
+                case ':':
+                        usage_error(invocation, "%s needs a value.", word);
+                case '?':
+                        if (optopt > 0 && optopt < OPTION_LONG && !startswith(word, "--"))
+                                usage_error(invocation, "Unknown option -%c.", optopt);
+                        usage_error(invocation, "Unknown option %s.", word);
+                case -1:
+                        invocation->operands = invocation->argv + optind;
+                        if (invocation->operands[0] && !invocation->verb->operands)
+                                usage_error(invocation, "Unexpected argument '%s'.",
+                                            invocation->operands[0]);
+                        return 0;
+                default:
+                        return key;
+                }
+        }
+}
+
+void parse_common_options(Invocation *invocation) {
+        next_option(invocation);
+}
+
+void usage_error(const Invocation *invocation, const char *format, ...) {
+        const Verb *verb = invocation->verb;
+        va_list arguments;
+        Error error;
+
+        va_start(arguments, format);
+        vsnprintf(error.text, sizeof(error.text), format, arguments);
+        va_end(arguments);
+        log_error("%s See 'uncorectl %s%s--help'.", error.text, verb ? verb->name : "", verb ? " " : "");
+        exit(EXIT_USAGE);
+}
+
+uint64_t number_argument(const Invocation *invocation, const char *option, uint64_t least, uint64_t most) {
+        uint64_t number;
+
+        if (parse_u64(optarg, &number) < 0 || number < least || number > most)
+                usage_error(invocation, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'.",
+                            option, least, most, optarg);
+        return number;
+}
+
+uint64_t duration_argument(const Invocation *invocation, const char *option, uint64_t bare_ns) {
+        uint64_t ns = 0;
+        char *end;
+        double bare = strtod(optarg, &end) * (double) bare_ns;
+
+        if (!*end && bare > 0 && bare < (double) (INT64_MAX / 2))
+                ns = (uint64_t) (bare + 0.5);
+        else if (parse_duration(optarg, &ns) < 0)
+                ns = 0;
+
+        if (ns < NSEC_PER_USEC)
+                usage_error(invocation, "%s takes a time above zero, such as 500ms, 10s or 2h, not '%s'.",
+                            option, optarg);
+        return ns;
+}
+
+int daemon_failure(void) {
+        log_error("%s", uncore_error());
+        return EXIT_FAILURE;
+}
+
+void *must(void *allocated) {
+        if (!allocated) {
+                log_error("Out of memory.");
+                exit(EXIT_FAILURE);
+        }
+        return allocated;
+}
