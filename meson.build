@@ -25,6 +25,8 @@ add_project_arguments(
         '-Wwrite-strings',
         '-Wno-missing-field-initializers',
         '-Wno-unused-parameter',
+        # ThreadSanitizer does not model the fences of the ledger's readers.
+        cc.get_supported_arguments('-Wno-tsan'),
         language: 'c',
 )
 

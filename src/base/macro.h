@@ -11,6 +11,14 @@
 #define _cleanup_(function) __attribute__((cleanup(function)))
 #define _printf_(format, first) __attribute__((__format__(printf, format, first)))
 
+#if defined(__SANITIZE_THREAD__)
+#define THREAD_SANITIZER 1
+#elif defined(__has_feature)
+#define THREAD_SANITIZER __has_feature(thread_sanitizer)
+#else
+#define THREAD_SANITIZER 0
+#endif
+
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define BIT(n) (UINT64_C(1) << (n))
 /* Bits high down to low, both included. */
@@ -37,6 +45,13 @@
                 if (*slot)                       \
                         name(*slot);             \
         }
+
+/* errno as a return value, which is negative for certain. */
+static inline int errno_code(void) {
+        int code = -errno;
+
+        return code < 0 ? code : -EIO;
+}
 
 static inline void freep(void *slot) {
         free(*(void **) slot);

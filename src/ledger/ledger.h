@@ -149,7 +149,7 @@ typedef struct LedgerDomain {
 /* An event's index in its unit is its "slot", the same in every domain. */
 typedef struct LedgerEvent {
         uint32_t serial; /* never reused; 0 while the slot is free */
-        uint32_t padding;
+        uint32_t checksum;
         EventConfig config;
         char caveat[96]; /* doubt that comes from the way it is counted, or empty */
 } LedgerEvent;
@@ -175,7 +175,8 @@ typedef struct LedgerHeader {
         _Atomic uint64_t interval_ns;
         _Atomic uint64_t paused_until_ns;
 
-        _Atomic uint64_t sequence; /* counts completed rounds */
+        _Atomic uint64_t demanded_ns; /* the latest round that was asked for */
+        _Atomic uint64_t sequence;    /* counts completed rounds */
         _Atomic uint64_t
                 completed_ns; /* every owner that is not stuck has published the rounds up to here */
         _Atomic int64_t realtime_offset_ns; /* the wall clock less the monotonic one, at that round */
@@ -210,10 +211,13 @@ LedgerDomain *ledger_domain(const Ledger *ledger, uint32_t index);
  * not a signal. */
 int ledger_reserve(Ledger *ledger, const void *start, size_t size);
 
-/* The rest is for the sampler. The first two find a record, or append it. */
+/* The rest is for the sampler. The first finds a record or appends it, the second appends; both return its
+ * index. */
 int ledger_add_unit(Ledger *ledger, const char *name);
 int ledger_add_domain(Ledger *ledger, uint32_t unit, uint32_t id, uint32_t part);
 int ledger_reserve_slots(Ledger *ledger, LedgerDomain *domain, uint32_t n_slots);
+/* Between ledger_layout_begin() and its end. A NULL config frees the slot; a caveat may be NULL. */
+void ledger_set_event(LedgerEvent *event, uint32_t serial, const EventConfig *config, const char *caveat);
 void ledger_layout_begin(Ledger *ledger);
 void ledger_layout_end(Ledger *ledger);
 void ledger_publish(LedgerDomain *domain, const LedgerState *state);

@@ -1,1 +1,6 @@
-ledger_dep = declare_dependency(dependencies: base_dep)
+ledger_lib = static_library(
+        'ledger',
+        files('file.c', 'format.c', 'names.c', 'snapshot.c', 'write.c'),
+        dependencies: base_dep,
+)
+ledger_dep = declare_dependency(link_with: ledger_lib, dependencies: base_dep)

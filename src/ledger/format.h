@@ -1,0 +1,22 @@
+#pragma once
+
+/* Where things lie in the ledger's file, and how to tell that they are whole. */
+
+#include "ledger/ledger.h"
+
+#define LEDGER_MAGIC "uncored"
+
+/* A multiple of every page size, so that the format is the same on all machines. */
+#define LEDGER_ALIGN(size) roundup((size_t) (size), 65536)
+
+#define LEDGER_UNITS_OFFSET LEDGER_ALIGN(sizeof(LedgerHeader))
+#define LEDGER_HISTORY_OFFSET (LEDGER_UNITS_OFFSET + LEDGER_ALIGN(UNITS_MAX * sizeof(LedgerUnit)))
+#define LEDGER_DOMAINS_OFFSET (LEDGER_HISTORY_OFFSET + LEDGER_ALIGN(LEDGER_HISTORY_SIZE))
+#define LEDGER_DOMAIN_SIZE LEDGER_ALIGN(sizeof(LedgerDomain))
+#define LEDGER_SIZE(n_domains) (LEDGER_DOMAINS_OFFSET + (size_t) (n_domains) *LEDGER_DOMAIN_SIZE)
+
+uint64_t ledger_state_checksum(const LedgerDomain *domain, const LedgerState *state);
+uint32_t ledger_event_checksum(uint32_t serial, const EventConfig *config);
+
+/* Why a file of `size` bytes cannot be carried on with, or NULL if it can. */
+const char *ledger_find_fault(const Ledger *ledger, uint64_t size, const char *identity);
