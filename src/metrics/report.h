@@ -8,7 +8,8 @@
 
 #define REPORT_NONE (-1)
 
-/* One event on one domain, its parts summed. An event that has never been counted there has no row. */
+/* One event on one domain, its parts summed. An event that has never been counted there, and is not about
+ * to be, has no row. */
 typedef struct CountRow {
         const SelectedEvent *event;
         const UnitInfo *unit;
@@ -17,7 +18,7 @@ typedef struct CountRow {
         uint64_t total, scaled, enabled_ns, running_ns;
         double rate;        /* counts a second in the window */
         double volume;      /* counts in the window, estimates included */
-        double coverage;    /* share of the window that was counted */
+        double coverage;    /* share of the window that was counted; 0 without a rate */
         bool live;          /* being counted now, and not stale */
         const char *reason; /* why `rate` is absent, or NULL */
         const char *caveat;
@@ -35,8 +36,8 @@ typedef struct MetricRow {
         double partial_value; /* then, the figure of the parts that are there */
         double total;         /* of the numerator since counting began, estimates included */
         double denominator_total;
-        double volume; /* growth of `total` in the window; absent for a ratio */
-        double coverage;
+        double volume;      /* growth of `total` in the window; absent for a ratio */
+        double coverage;    /* of its least covered event; a roll-up has the mean of its parts */
         bool live;          /* everything in it is being counted now, and nothing is stale */
         const char *reason; /* why `value` is absent, or NULL; starts with "partial" for a partial roll-up */
         const char *caveat;
@@ -52,6 +53,7 @@ typedef struct Report {
         MetricRow *metrics;
         size_t n_metrics;
         uint64_t window_ns;
+        uint64_t shape; /* changes, and is never 0, when anything but the rows' figures and reasons does */
 
         size_t counts_capacity, metrics_capacity;
         ReportBinding *binding;
