@@ -95,7 +95,7 @@ Words format_duration(uint64_t ns) {
 Words format_time(int64_t realtime_usec, TimeParts parts) {
         time_t seconds = (time_t) (realtime_usec / 1000000);
         char date[40] = "", fraction[8] = "";
-        bool utc = parts & TIME_UTC;
+        bool utc = parts & TIME_ISO_8601;
         struct tm time = { 0 };
         Words words;
 

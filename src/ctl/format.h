@@ -30,7 +30,7 @@ Words format_duration(uint64_t ns);
 typedef enum TimeParts {
         TIME_DATE = 1 << 0,
         TIME_MILLISECONDS = 1 << 1,
-        TIME_UTC = 1 << 2, /* as in ISO 8601, in place of local time */
+        TIME_ISO_8601 = 1 << 2, /* UTC, in place of local time */
 } TimeParts;
 
 /* "14:03:59", with the parts that are asked for. */

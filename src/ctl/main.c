@@ -3,9 +3,11 @@
 #include "base/text.h"
 #include "ctl/output.h"
 #include "ctl/tools/verbs.h"
-#include "ctl/verb.h"
+#include "ctl/verbs.h"
 
-static const Verb *const verbs[] = { TOOL_VERBS NULL };
+static const Verb *const verbs[] = { &verb_status, &verb_topology, &verb_list,     &verb_read,
+                                     &verb_watch,  &verb_stat,     &verb_history,  &verb_metrics,
+                                     &verb_pause,  &verb_resume,   TOOL_VERBS NULL };
 
 static void print_help(void) {
         puts("Usage: uncorectl [--socket PATH] [--json] VERB [OPTION...]\n\n"

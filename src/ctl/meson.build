@@ -1,9 +1,30 @@
 subdir('tools')
 
-ctl_dependencies = [client_dep, tools_dependencies]
+ctl_dependencies = [client_dep, libm, tools_dependencies]
 ctl_lib = static_library(
         'ctl',
-        files('format.c', 'output.c', 'table.c', 'verb.c'),
+        files(
+                'command.c',
+                'csv.c',
+                'figures.c',
+                'format.c',
+                'history.c',
+                'layout.c',
+                'list.c',
+                'machine.c',
+                'mean.c',
+                'metrics.c',
+                'moment.c',
+                'notes.c',
+                'output.c',
+                'pause.c',
+                'read.c',
+                'stat.c',
+                'status.c',
+                'table.c',
+                'verb.c',
+                'view.c',
+        ),
         tools_sources,
         dependencies: ctl_dependencies,
 )

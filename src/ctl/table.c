@@ -11,6 +11,7 @@
 /* In a column aligned to the right, heads end and tails start at one place. */
 typedef struct Cell {
         char *head, *tail;
+        char *remark; /* above the row that this cell starts */
 } Cell;
 
 typedef struct Column {
@@ -82,7 +83,8 @@ void table_free(Table *table) {
 
         for (size_t i = 0; i < table->n_columns; i++)
                 free(table->columns[i].title);
-        for (size_t i = 0; i < table->n_cells; i++) {
+        for (size_t i = 0; i < table->cells_capacity; i++) {
+                free(table->cells[i].remark);
                 free(table->cells[i].head);
                 free(table->cells[i].tail);
         }
@@ -113,6 +115,23 @@ void table_add(Table *table, const char *format, ...) {
         MUST_RESERVE(table->cells, table->cells_capacity, table->n_cells + 1);
         table->cells[table->n_cells++].head = text;
         measure_last_cell(table);
+}
+
+void table_add_remark(Table *table, const char *format, ...) {
+        va_list arguments;
+
+        va_start(arguments, format);
+        char *text = format_text(format, arguments);
+        va_end(arguments);
+
+        text_sanitize(text);
+        MUST_RESERVE(table->cells, table->cells_capacity, table->n_cells + 1);
+        free(table->cells[table->n_cells].remark);
+        table->cells[table->n_cells].remark = text;
+}
+
+void table_skip(Table *table) {
+        table_add(table, "%s", "");
 }
 
 void table_append(Table *table, const char *format, ...) {
@@ -188,6 +207,8 @@ void table_print(const Table *table, FILE *stream) {
         for (size_t first = 0; first < table->n_cells; first += table->n_columns) {
                 Line line = { stream };
 
+                if (table->cells[first].remark)
+                        fprintf(stream, "%s\n", table->cells[first].remark);
                 for (size_t i = 0; i < table->n_columns && first + i < table->n_cells; i++) {
                         const Column *column = &table->columns[i];
                         const Cell *cell = &table->cells[first + i];

@@ -79,3 +79,6 @@ DEFINE_CLEANUP(UncoreReply *, uncore_reply_free)
 static inline const char *text_field(const UncoreRecord *record, const char *field) {
         return uncore_string(record, field) ?: "";
 }
+
+/* Below, at or above 0, for qsort(). */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
