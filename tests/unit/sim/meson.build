@@ -1,0 +1,1 @@
+test_tools += {'simctl': [files('simctl.c'), [sim_dep, libjansson]]}

@@ -1,0 +1,397 @@
+/* The kernel's perf drivers, on the same registers as everyone else. A driver takes the lowest counter that
+ * is free in its own books, and overwrites whatever is there. Nothing runs in the background: each call
+ * first catches up with the time since the last one. */
+
+#include <string.h>
+
+#include "sim/bank.h"
+
+#define TURN_NS (4 * NSEC_PER_MSEC)
+/* Debian's level, at which CAP_PERFMON is not enough. */
+#define PARANOID_REFUSES 3
+
+#define EVENT_FOREACH(event, access)                            \
+        for (PerfEvent *event = (access)->bank->driver->events; \
+             (event) < (access)->bank->driver->events + (access)->bank->state->n_perf_events; (event)++)
+
+static PerfEvent *event_at(const Access *access, int index) {
+        return index < 0 ? NULL : &access->bank->driver->events[index];
+}
+
+static bool is_leader(const Access *access, const PerfEvent *event) {
+        return event->open && event_at(access, event->leader) == event;
+}
+
+static bool is_active(const Access *access, const PerfEvent *event) {
+        return event->open && !event->frozen && event_at(access, event->leader)->enabled;
+}
+
+static unsigned group_size(const Access *access, const PerfEvent *leader) {
+        unsigned size = 0;
+
+        for (const PerfEvent *member = leader; member; member = event_at(access, member->next))
+                size++;
+        return size;
+}
+
+static void collect_count(Access *access, PerfEvent *event) {
+        const Bank *bank = access->bank;
+        unsigned counter = (unsigned) event->counter;
+        uint64_t raw = sim_counter_value(access, counter);
+
+        if (bank->type->saturates)
+                raw = MIN(raw, COUNT_MASK_48);
+
+        /* amd_uncore takes the 48-bit difference as signed. */
+        uint64_t delta = raw - event->previous;
+        event->count += bank->type->driver_is_lazy ? (uint64_t) ((int64_t) (delta << 16) >> 16) : delta;
+        event->previous = raw;
+
+        if (bank->type->saturates && raw & BIT(47) && !access->sim->settings.umc_sticks) {
+                sim_bank_zero(access, counter);
+                event->previous = 0;
+        }
+}
+
+static void collect(Access *access) {
+        DriverState *driver = access->bank->driver;
+        uint64_t elapsed_ns = access->now_ns - driver->accounted_ns;
+
+        EVENT_FOREACH(event, access) {
+                if (!is_active(access, event))
+                        continue;
+                event->enabled_ns += elapsed_ns;
+                if (event->counter >= 0) {
+                        event->running_ns += elapsed_ns;
+                        collect_count(access, event);
+                }
+        }
+        driver->accounted_ns = access->now_ns;
+}
+
+static void stop(Access *access, PerfEvent *event) {
+        if (event->counter < 0)
+                return;
+        sim_bank_program(access, ACTOR_DRIVER, (unsigned) event->counter, 0, false);
+        access->bank->state->driver_counters &= ~(1U << event->counter);
+        event->counter = -1;
+}
+
+/* The counters that could take the event, whoever has them now. */
+static uint32_t usable_counters(const Access *access, uint64_t config) {
+        const Bank *bank = access->bank;
+        uint32_t all = (uint32_t) (BIT(bank->driver_counters) - 1);
+
+        if (bank->driver_scope == SCOPE_CPU && access->sim->state->nmi_watchdog)
+                return all & ~1U;
+        if (bank->type->fixed_event && bank->n_counters > 4)
+                return config == bank->type->fixed_event ? 1U << 4 : 0xf;
+        return all;
+}
+
+/* Whether the whole group fits beside the counters in `taken`, which then has the group's too. */
+static bool fits(const Access *access, const PerfEvent *leader, uint32_t *taken) {
+        for (const PerfEvent *member = leader; member; member = event_at(access, member->next)) {
+                uint32_t spare = usable_counters(access, member->config) & ~*taken;
+
+                if (!spare)
+                        return false;
+                *taken |= spare & -spare;
+        }
+        return true;
+}
+
+/* Starts each waiting group that fits, and returns how many are left waiting. */
+static unsigned schedule(Access *access) {
+        BankState *state = access->bank->state;
+        unsigned waiting = 0;
+
+        for (uint32_t i = 0; i < state->n_perf_events; i++) {
+                PerfEvent *leader = event_at(
+                        access, (int) ((access->bank->driver->first_in_line + i) % state->n_perf_events));
+                uint32_t taken = state->driver_counters;
+
+                if (!is_leader(access, leader) || !is_active(access, leader) || leader->counter >= 0)
+                        continue;
+                if (!fits(access, leader, &taken)) {
+                        waiting++;
+                        continue;
+                }
+                for (PerfEvent *member = leader; member; member = event_at(access, member->next)) {
+                        member->counter = (int16_t) __builtin_ctz(usable_counters(access, member->config) &
+                                                                  ~state->driver_counters);
+                        member->previous = 0;
+                        state->driver_counters |= 1U << member->counter;
+                        sim_bank_program(access, ACTOR_DRIVER, (unsigned) member->counter, member->config,
+                                         true);
+                }
+        }
+        return waiting;
+}
+
+static void take_turn(Access *access) {
+        DriverState *driver = access->bank->driver;
+        uint32_t n = access->bank->state->n_perf_events;
+
+        collect(access);
+        EVENT_FOREACH(event, access)
+        stop(access, event);
+        do
+                driver->first_in_line = (driver->first_in_line + 1) % n;
+        while (!is_leader(access, event_at(access, (int) driver->first_in_line)));
+        schedule(access);
+}
+
+static void catch_up(Access *access) {
+        DriverState *driver = access->bank->driver;
+        uint64_t now_ns = access->now_ns, n_groups = 0;
+        bool crowded = false;
+
+        EVENT_FOREACH(event, access)
+        if (is_leader(access, event)) {
+                n_groups++;
+                crowded |= is_active(access, event) && event->counter < 0;
+        }
+
+        if (crowded) {
+                /* After a long wait, one round of long turns stands in for many short ones. */
+                uint64_t turn_ns = MAX(TURN_NS, (now_ns - driver->turned_ns) / n_groups);
+
+                while (driver->turned_ns + turn_ns <= now_ns) {
+                        driver->turned_ns += turn_ns;
+                        access->now_ns = MAX(driver->turned_ns, driver->accounted_ns);
+                        take_turn(access);
+                }
+                access->now_ns = now_ns;
+        } else
+                driver->turned_ns = now_ns;
+        collect(access);
+}
+
+/* Switches every event off for good and splits the groups. Reads go on, with values that stand still. */
+static void freeze_events(Access *access) {
+        EVENT_FOREACH(event, access) {
+                stop(access, event);
+                event->frozen = true;
+                event->leader = (int16_t) (event - access->bank->driver->events);
+                event->next = -1;
+        }
+}
+
+static void owner_left(Sim *sim, const Bank *bank) {
+        _locked_ Access access = sim_lock(sim, bank);
+        int heir = bank->driver_scope == SCOPE_CPU ? sim->n_cpus : 0;
+
+        while (heir < sim->n_cpus && !(sim_online(sim, heir) && sim_driver_covers(sim, bank, heir)))
+                heir++;
+        bank->state->driver_cpu = heir < sim->n_cpus ? heir : -1;
+
+        if (heir == sim->n_cpus && bank->state->n_perf_events > 0) {
+                catch_up(&access);
+                freeze_events(&access);
+        }
+}
+
+void sim_driver_cpu_changed(Sim *sim, int cpu, bool online) {
+        for (const Bank *bank = sim->banks; bank < sim->banks + sim->n_banks; bank++)
+                if (online && bank->state->driver_cpu < 0 && sim_driver_covers(sim, bank, cpu))
+                        bank->state->driver_cpu = cpu;
+                else if (!online && bank->state->driver_cpu == cpu)
+                        owner_left(sim, bank);
+}
+
+void sim_driver_suspend(Access *access) {
+        bool resumes = access->bank->type->driver_resumes && access->bank->state->n_perf_events > 0;
+
+        if (resumes) {
+                catch_up(access);
+                EVENT_FOREACH(event, access)
+                stop(access, event);
+        }
+        sim_bank_lose_registers(access);
+        if (resumes)
+                schedule(access);
+}
+
+/* A handle names a bank and one of its events. */
+static const Bank *bank_of(const Sim *sim, int handle) {
+        size_t index = (size_t) handle / SIM_PERF_EVENTS_MAX;
+
+        return handle >= 0 && index < sim->n_banks ? &sim->banks[index] : NULL;
+}
+
+static PerfEvent *event_of(const Access *access, int handle) {
+        PerfEvent *event = event_at(access, handle % SIM_PERF_EVENTS_MAX);
+
+        return event->open ? event : NULL;
+}
+
+static int join_group(Access *access, PerfEvent *leader, int16_t index) {
+        PerfEvent *last = leader, *event = event_at(access, index);
+        uint32_t taken = 0;
+
+        if (!leader || !is_leader(access, leader))
+                return -EINVAL;
+        /* The L2x0 driver forgets the new member in this check, and so accepts a group that can never run.
+         */
+        if (!fits(access, leader, &taken) ||
+            (access->bank->driver_scope != SCOPE_MACHINE && !fits(access, event, &taken)))
+                return -EINVAL;
+
+        while (last->next >= 0)
+                last = event_at(access, last->next);
+        for (PerfEvent *member = leader; member; member = event_at(access, member->next))
+                stop(access, member);
+        last->next = index;
+        event->leader = leader->leader;
+        return 0;
+}
+
+int sim_perf_open(Host *host, uint32_t type, const EventConfig *config, int cpu, int leader) {
+        Sim *sim = sim_of(host);
+        uint64_t asked = config->words[0];
+        const Bank *bank;
+        int16_t index = 0;
+
+        sim_call_hook(sim, SIM_BEFORE_PERF, 0);
+        if (sim->state->paranoid >= PARANOID_REFUSES)
+                return -EACCES;
+        if (sim->state->descriptors >= sim->state->descriptors_max)
+                return -EMFILE;
+
+        int r = sim_find_perf_bank(sim, type, &asked, cpu, &bank);
+        if (r < 0)
+                return r;
+        if (leader >= 0 && bank_of(sim, leader) != bank)
+                return -EINVAL;
+
+        _locked_ Access access = sim_lock(sim, bank);
+        if (bank->state->driver_cpu < 0)
+                return -ENODEV;
+        sim_run_on(sim, bank->state->driver_cpu, SIM_COST_PERF_CALLS);
+        catch_up(&access);
+
+        while (index < SIM_PERF_EVENTS_MAX && event_at(&access, index)->open)
+                index++;
+        if (index == SIM_PERF_EVENTS_MAX)
+                return -ENOSPC;
+
+        PerfEvent *event = event_at(&access, index);
+        *event = (PerfEvent){ .leader = index,
+                              .next = -1,
+                              .counter = -1,
+                              .asked = config->words[0],
+                              .config = sim_complete_config(sim, bank, asked & ~bank->type->driver_drops) };
+        if (leader >= 0 && (r = join_group(&access, event_of(&access, leader), index)) < 0)
+                return r;
+
+        bank->state->n_perf_events = MAX(bank->state->n_perf_events, (uint32_t) index + 1);
+        event->open = true;
+        sim->state->descriptors++;
+        schedule(&access);
+        return (int) (bank - sim->banks) * SIM_PERF_EVENTS_MAX + index;
+}
+
+int sim_perf_enable(Host *host, int leader) {
+        Sim *sim = sim_of(host);
+        const Bank *bank = bank_of(sim, leader);
+
+        sim_call_hook(sim, SIM_BEFORE_PERF, 0);
+        if (!bank)
+                return -EBADF;
+
+        _locked_ Access access = sim_lock(sim, bank);
+        PerfEvent *event = event_of(&access, leader);
+        if (!event)
+                return -EBADF;
+
+        catch_up(&access);
+        event->enabled = true;
+        schedule(&access);
+        return 0;
+}
+
+int sim_perf_read(Host *host, int leader, uint64_t *words, size_t n_words) {
+        Sim *sim = sim_of(host);
+        const Bank *bank = bank_of(sim, leader);
+
+        sim_call_hook(sim, SIM_BEFORE_PERF, 0);
+        int r = bank ? sim_bank_faults(bank) : -EBADF;
+        if (r < 0)
+                return r;
+
+        _locked_ Access access = sim_lock(sim, bank);
+        const PerfEvent *event = event_of(&access, leader);
+        if (!event)
+                return -EBADF;
+
+        size_t n = 3;
+        event = event_at(&access, event->leader);
+        if (n_words < n + group_size(&access, event))
+                return -ENOSPC;
+        if (!event->frozen)
+                sim_run_on(sim, bank->state->driver_cpu, SIM_COST_PERF_CALLS);
+        catch_up(&access);
+
+        words[0] = group_size(&access, event);
+        words[1] = event->enabled_ns;
+        words[2] = event->running_ns;
+        for (; event; event = event_at(&access, event->next))
+                words[n++] = event->count;
+        return (int) n;
+}
+
+void sim_perf_close(Host *host, int handle) {
+        Sim *sim = sim_of(host);
+        const Bank *bank = bank_of(sim, handle);
+
+        if (!bank)
+                return;
+
+        _locked_ Access access = sim_lock(sim, bank);
+        PerfEvent *closed = event_of(&access, handle);
+        if (!closed)
+                return;
+
+        catch_up(&access);
+        stop(&access, closed);
+        closed->open = false;
+        sim->state->descriptors--;
+
+        EVENT_FOREACH(event, &access) {
+                if (event->open && event_at(&access, event->leader) == closed) {
+                        /* Members outlive their leader, each as a group of its own. */
+                        event->enabled = closed->enabled;
+                        event->leader = (int16_t) (event - bank->driver->events);
+                        event->next = -1;
+                } else if (event->open && event_at(&access, event->next) == closed)
+                        event->next = closed->next;
+        }
+        schedule(&access);
+}
+
+void sim_close_perf_events(Host *host) {
+        Sim *sim = sim_of(host);
+
+        for (const Bank *bank = sim->banks; bank < sim->banks + sim->n_banks; bank++) {
+                _locked_ Access access = sim_lock(sim, bank);
+
+                BIT_FOREACH(counter, bank->state->driver_counters)
+                        sim_bank_program(&access, ACTOR_DRIVER, (unsigned) counter, 0, false);
+                memset(bank->driver->events, 0, bank->state->n_perf_events * sizeof(PerfEvent));
+                bank->state->driver_counters = 0;
+                bank->state->n_perf_events = 0;
+                bank->state->hung_threads = 0;
+        }
+        sim->state->descriptors = 0;
+}
+
+size_t sim_perf_configs(Host *host, size_t bank, uint64_t ret[static SIM_PERF_EVENTS_MAX]) {
+        _locked_ Access access = sim_lock(sim_of(host), &sim_of(host)->banks[bank]);
+        size_t n = 0;
+
+        EVENT_FOREACH(event, &access)
+        if (event->open)
+                ret[n++] = event->asked;
+        return n;
+}

@@ -1,0 +1,122 @@
+/* How far each wave has got at a given time. Freezes are kept as a list of past and future ones,
+ * so a count is the same function of the time for every reader. */
+
+#include "sim/machine.h"
+
+#define FULL_LEVEL 256U
+#define STEADY_LEVEL 160U
+/* A change takes effect this much real time after it is recorded, so that no reader has passed it yet. */
+#define NOTICE_NS (20 * NSEC_PER_MSEC)
+
+/* A slow swell with jitter, and now and then a burst. */
+static uint32_t varying_level(uint64_t key, unsigned step) {
+        unsigned knot = step / 16, within = step % 16;
+        uint64_t from = sim_mix(key, knot) % 128, to = sim_mix(key, (knot + 1) % (WAVE_STEPS / 16)) % 128;
+
+        if (sim_mix(key + 1, step / 3) % 12 == 0)
+                return FULL_LEVEL;
+        return (uint32_t) (40 + (from * (16 - within) + to * within) / 16 + sim_mix(key + 2, step) % 24);
+}
+
+void sim_plan_waves(Sim *sim) {
+        static const uint32_t levels[] = {
+                [TRAFFIC_STEADY] = STEADY_LEVEL, [TRAFFIC_TOP] = FULL_LEVEL, [TRAFFIC_NONE] = 0
+        };
+
+        for (unsigned i = WAVE_SOCKET; i < WAVE_LOAD_READ; i++) {
+                Wave *wave = &sim->waves[i];
+                uint64_t key = sim_mix(sim->settings.seed, i);
+
+                /* Unequal periods keep the sum from repeating. */
+                wave->step_us = 500000 + 61003 * i;
+                for (unsigned step = 0; step < WAVE_STEPS; step++)
+                        wave->sums[step + 1] = wave->sums[step] + (sim->settings.traffic == TRAFFIC_VARYING
+                                                                           ? varying_level(key, step)
+                                                                           : levels[sim->settings.traffic]);
+        }
+}
+
+static uint64_t wave_ticks(const Wave *wave, uint64_t us) {
+        uint64_t steps = us / wave->step_us, step = steps % WAVE_STEPS;
+        uint64_t levels = steps / WAVE_STEPS * wave->sums[WAVE_STEPS] + wave->sums[step];
+
+        return (levels * wave->step_us + us % wave->step_us * (wave->sums[step + 1] - wave->sums[step])) /
+               FULL_LEVEL;
+}
+
+/* The time less all that traffic has stood still. */
+static uint64_t running_time(const Sim *sim, uint64_t time_ns) {
+        uint64_t running_ns = time_ns;
+
+        for (uint32_t i = 0, n = sim->state->n_freezes; i < n; i++) {
+                uint64_t from_ns = sim->state->freezes[i].from_ns,
+                         until_ns = sim->state->freezes[i].until_ns;
+
+                if (from_ns < time_ns)
+                        running_ns -= MIN(until_ns, time_ns) - from_ns;
+        }
+        return running_ns;
+}
+
+static uint64_t load_count(const Sim *sim, const Flow *flow, uint32_t package) {
+        uint64_t count = 0;
+
+        for (int direction = READS; direction <= WRITES; direction++) {
+                uint32_t rate = flow->rates[WAVE_LOAD_READ + direction];
+
+                if (rate > 0 && package < NODES_MAX && sim->load_tick_bytes[package] > 0)
+                        count += sim->state->load_bytes[package][direction] / sim->load_tick_bytes[package] *
+                                 rate;
+        }
+        return count;
+}
+
+uint64_t sim_flow_count(const Sim *sim, const Flow *flow, uint32_t package, uint64_t time_ns) {
+        uint64_t us = running_time(sim, time_ns) / NSEC_PER_USEC;
+        uint64_t count = us * flow->rates[WAVE_CLOCK];
+
+        for (unsigned i = WAVE_SOCKET; i < WAVE_LOAD_READ; i++)
+                if (flow->rates[i])
+                        count += wave_ticks(&sim->waves[i], us) * flow->rates[i];
+        return count + load_count(sim, flow, package);
+}
+
+int sim_freeze(Sim *sim, bool frozen, Error *error) {
+        MachineState *state = sim->state;
+        uint32_t n = state->n_freezes;
+        uint64_t when_ns =
+                sim_now(sim) + (sim->settings.manual_clock ? 0 : NOTICE_NS * sim->host.clock.speed);
+
+        if (frozen == (n > 0 && state->freezes[n - 1].until_ns == NSEC_NEVER))
+                return 0;
+
+        if (!frozen)
+                state->freezes[n - 1].until_ns = when_ns;
+        else if (n == FREEZES_MAX)
+                return error_set(error, -E2BIG, "traffic can be frozen %d times", FREEZES_MAX);
+        else {
+                state->freezes[n].from_ns = when_ns;
+                state->freezes[n].until_ns = NSEC_NEVER;
+                state->n_freezes = n + 1;
+        }
+        while (sim_now(sim) < when_ns)
+                usleep(2000);
+        return 0;
+}
+
+/* Moves the bytes a millisecond's worth at a time, at an eighth of what the channels could carry. */
+int sim_load(Sim *sim, uint32_t package, const uint64_t bytes[2], Error *error) {
+        if (package >= NODES_MAX || sim->load_tick_bytes[package] == 0)
+                return error_set(error, -ENODEV, "no socket %u with memory", package);
+
+        uint64_t most = (uint64_t) sim->load_tick_bytes[package] * sim->channel_peak / 8 * 1000;
+        for (int direction = READS; direction <= WRITES; direction++)
+                for (uint64_t left = bytes[direction]; left > 0; left -= MIN(left, most)) {
+                        if (sim->settings.manual_clock)
+                                sim_advance(&sim->host, NSEC_PER_MSEC);
+                        else
+                                usleep(1000);
+                        sim->state->load_bytes[package][direction] += MIN(left, most);
+                }
+        return 0;
+}
