@@ -24,13 +24,11 @@ Quantity format_quantity(double value, const char *measure) {
         if (!isfinite(value))
                 return quantity;
 
-        if (streq(measure, "ratio")) {
-                TEXT_SET(quantity.number, "%.*f", value > 0 && value < 0.01 ? 3 : 1, value * 100);
-                TEXT_SET(quantity.unit, "%%");
-                return quantity;
-        }
+        bool percent = streq(measure, "ratio");
+        if (percent)
+                value *= 100;
 
-        TEXT_SET(quantity.unit, "%s", measure);
+        TEXT_SET(quantity.unit, "%s", percent ? "%" : measure);
         for (size_t i = 0; i < ELEMENTSOF(prefixed); i++) {
                 size_t power = 0;
 
@@ -44,6 +42,8 @@ Quantity format_quantity(double value, const char *measure) {
         /* Too small for three decimals is still not zero. */
         if ((value != 0 && fabs(value) < 0.001) || fabs(value) >= 1e15)
                 TEXT_SET(quantity.number, "%.1e", value);
+        else if (percent)
+                TEXT_SET(quantity.number, "%.*f", value != 0 && fabs(value) < 1 ? 3 : 1, value);
         else
                 TEXT_SET(quantity.number, "%.*f", decimals_for(value), value);
         return quantity;
