@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "base/event.h"
 
+#define ONLINE_CPUS_PATH "/sys/devices/system/cpu/online"
+
 typedef struct Host Host;
 
 typedef struct CpuidLeaf {
@@ -54,11 +56,13 @@ typedef struct PciDevice {
 typedef struct HostOps {
         void (*free)(Host *host);
 
+        /* -EOPNOTSUPP: not an x86 machine. -EPERM: there is no device, and we may not run on that CPU. */
         int (*cpuid)(Host *host, int cpu, uint32_t leaf, uint32_t subleaf, CpuidLeaf *ret);
         /* Any thread. Reads a /sys or /proc file, adds a NUL and returns the length; -EFBIG if it does not
          * fit. */
         int (*read_file)(Host *host, const char *path, char *buffer, size_t size);
-        /* Calls `visit` with each name but "." and "..", in version order, until it returns non-zero. */
+        /* Calls `visit` with each name but "." and "..", in version order, until it returns non-zero,
+         * which is then the result. */
         int (*list_directory)(Host *host, const char *path, int (*visit)(const char *name, void *data),
                               void *data);
         /* Every PCI function, by address. Returns their number; the caller frees the array. */
@@ -110,6 +114,8 @@ struct Host {
 
 /* The real machine. `root` prefixes every /dev, /sys and /proc path; NULL for none. */
 int host_open_linux(const char *root, Host **ret, Error *error);
+/* The same without PCI and hotplug_fd, for a program that does not link libpci. */
+int host_open_inspection(const char *root, Host **ret, Error *error);
 
 static inline void host_free(Host *host) {
         if (host)
@@ -124,3 +130,6 @@ static inline uint64_t host_now(Host *host) {
 /* Any thread. Parse one file, whose path is given as for printf. */
 int host_read_cpus(Host *host, CpuSet *ret, const char *format, ...) _printf_(3, 4);
 int host_read_number(Host *host, int64_t *ret, const char *format, ...) _printf_(3, 4);
+
+/* Fills the notice, which may be NULL, and returns `code`. */
+int notice_set(Notice *notice, int code, const char *fix, const char *cause_format, ...) _printf_(4, 5);

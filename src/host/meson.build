@@ -1,2 +1,21 @@
-host_lib = static_library('host', files('read.c'), dependencies: [base_dep, libpci])
-host_dep = declare_dependency(link_with: host_lib, dependencies: [base_dep, libpci])
+host_lib = static_library(
+        'host',
+        files(
+                'affinity.c',
+                'cpuid.c',
+                'files.c',
+                'linux.c',
+                'mmio.c',
+                'msr.c',
+                'notice.c',
+                'open.c',
+                'pci.c',
+                'perf.c',
+                'ports.c',
+                'rdpmc.c',
+                'read.c',
+                'uevents.c',
+        ),
+        dependencies: [base_dep, libpci, threads],
+)
+host_dep = declare_dependency(link_with: host_lib, dependencies: [base_dep, libpci, threads])

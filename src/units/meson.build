@@ -1,1 +1,25 @@
-units_dep = declare_dependency(dependencies: host_dep)
+units_lib = static_library(
+        'units',
+        files(
+                'amd-layouts.c',
+                'amd-umc.c',
+                'amd.c',
+                'boxes.c',
+                'core.c',
+                'device-tree.c',
+                'explain.c',
+                'generic.c',
+                'intel-generations.c',
+                'intel-pci.c',
+                'intel.c',
+                'l2x0.c',
+                'machine.c',
+                'place.c',
+                'pmu-events.c',
+                'pmu.c',
+                'processor.c',
+                'torrent.c',
+        ),
+        dependencies: host_dep,
+)
+units_dep = declare_dependency(link_with: units_lib, dependencies: host_dep)

@@ -28,10 +28,11 @@ typedef struct Site {
 
 /* What one event demands of a domain. */
 typedef struct Constraint {
-        uint32_t counters; /* mask of the counters that can count it */
+        uint32_t counters;      /* mask of the counters that can count it */
+        uint32_t perf_counters; /* if not 0, replaces `counters` when perf counts it */
         /* Settings of the whole domain. Two events fit together if they agree where both masks are set. */
         uint64_t shared_mask, shared_value;
-        uint64_t wrap_ns;         /* shortest time in which its counter can wrap or saturate */
+        uint64_t wrap_ns;         /* shortest time in which its counter can wrap or saturate; 0 for never */
         bool perf_only;           /* never counted directly, even where the unit's other events are */
         const char *perf_refusal; /* why perf cannot count it, or NULL */
         const char *perf_caveat;  /* doubt about its counts under perf, or NULL */
