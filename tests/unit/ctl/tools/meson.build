@@ -1,0 +1,1 @@
+unit_tests += {'ctl-tools': [files('test-tools.c'), [ctl_dep]]}

@@ -1,0 +1,31 @@
+#pragma once
+
+/* What `doctor` finds. The checks only read, and keep going whatever is missing. */
+
+#include <jansson.h>
+
+#include "base/macro.h"
+
+typedef enum Finding {
+        FINDING_OK,
+        FINDING_UNKNOWN, /* the caller may not look */
+        FINDING_WARNING, /* counting works, at a cost or only by one route */
+        FINDING_PROBLEM, /* figures are missing */
+        _FINDING_MAX,
+} Finding;
+
+typedef struct Diagnosis {
+        const char *root;
+        const char *check; /* the name that findings are filed under */
+        json_t *findings;
+        unsigned tally[_FINDING_MAX];
+} Diagnosis;
+
+/* `fix` may be NULL. */
+void diagnosis_add(Diagnosis *diagnosis, Finding finding, const char *fix, const char *format, ...)
+        _printf_(4, 5);
+
+/* CPU, hypervisor, modules, lockdown, rdpmc, perf settings and other users of the counters. */
+void diagnose_machine(Diagnosis *diagnosis);
+/* The socket's rights, and what the daemon says of itself. */
+void diagnose_daemon(Diagnosis *diagnosis, const char *socket_path);

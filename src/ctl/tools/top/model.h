@@ -1,0 +1,86 @@
+#pragma once
+
+/* What `top` shows: one sample sorted into sockets, sections and cells, and the recent past of each section.
+ * Strings point into the sample, which the model keeps. */
+
+#include "ctl/verb.h"
+
+/* One for each column of a sparkline. */
+#define TREND_SLOTS 512
+
+typedef enum SectionKind {
+        SECTION_DRAM,
+        SECTION_L3,
+        SECTION_L2,
+        SECTION_LINKS,
+        _SECTION_MAX,
+} SectionKind;
+
+/* A section has a cell for each part of its main metric, and up to two more metrics beside that. */
+typedef enum Role {
+        ROLE_MAIN,
+        ROLE_FIRST,
+        ROLE_SECOND,
+        _ROLE_MAX,
+} Role;
+
+typedef struct SectionSpec {
+        const char *title;
+        const char *metrics[_ROLE_MAX];
+        /* Splitting DRAM by direction can triple the events, and so thin out everyone's estimates. */
+        bool extras_if_free;
+} SectionSpec;
+
+extern const SectionSpec section_specs[_SECTION_MAX];
+
+typedef struct Figure {
+        const char *name; /* NULL if the sample has no such row */
+        const char *measure, *reason, *caveat;
+        double value; /* NAN if absent */
+        double coverage;
+        bool partial; /* the value lacks a domain */
+} Figure;
+
+typedef struct Cell {
+        const char *unit;
+        int64_t domain, instance;
+        Figure figures[_ROLE_MAX];
+} Cell;
+
+typedef struct TrendPoint {
+        int64_t slot;
+        double value;
+        bool estimated;
+} TrendPoint;
+
+typedef struct Section {
+        Figure figures[_ROLE_MAX];
+        Cell *cells;
+        size_t n_cells, cells_capacity, last_found;
+        TrendPoint trend[TREND_SLOTS];
+} Section;
+
+typedef struct Panel {
+        int64_t package;
+        Section sections[_SECTION_MAX];
+        Figure *others; /* the socket's figures that no section shows */
+        size_t n_others, others_capacity;
+} Panel;
+
+typedef struct Model {
+        int64_t interval_usec;
+        UncoreReply *description, *sample;
+        Panel *panels;
+        size_t n_panels, panels_capacity;
+        Figure machine[_SECTION_MAX];
+        double highest_cell[_SECTION_MAX]; /* since the connection was made */
+        int64_t realtime_usec;
+} Model;
+
+void model_done(Model *model);
+/* Takes the reply over. */
+void model_set_sample(Model *model, UncoreReply *reply);
+void model_add_history(Model *model, const UncoreRecord *record);
+
+/* The point `age` intervals before the sample, or NULL where nothing was counted. */
+const TrendPoint *model_trend(const Model *model, const Section *section, int age);
