@@ -1,0 +1,18 @@
+#pragma once
+
+/* Serves GET /metrics on one listening socket. */
+
+#include "server/server.h"
+
+/* Past this, each new connection takes the place of the one that has been of least use. */
+#define HTTP_CLIENTS_MAX 64
+/* Those that are on their way out included. */
+#define HTTP_CONNECTIONS_MAX (2 * HTTP_CLIENTS_MAX)
+#define HTTP_DESCRIPTORS_MAX (HTTP_CONNECTIONS_MAX + 3)
+
+typedef struct Http Http;
+
+/* Takes over the descriptor on success. */
+int http_new(Server *server, int listen_fd, Http **ret, Error *error);
+void http_free(Http *http);
+DEFINE_CLEANUP(Http *, http_free)
