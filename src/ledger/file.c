@@ -81,6 +81,8 @@ static int ledger_create(int opened, const char *identity, Ledger **ret) {
                 return errno_code();
 
         r = ledger_reserve(ledger, ledger->header, sizeof(LedgerHeader));
+        if (r >= 0) /* readers look at the history's first page before anything is recorded */
+                r = ledger_reserve(ledger, ledger->history, 4096);
         if (r < 0)
                 return r;
 

@@ -7,7 +7,7 @@
 #define LEDGER_MAGIC "uncored"
 
 /* A multiple of every page size, so that the format is the same on all machines. */
-#define LEDGER_ALIGN(size) roundup((size_t) (size), 65536)
+#define LEDGER_ALIGN(size) (((size_t) (size) + 0xffff) & ~(size_t) 0xffff)
 
 #define LEDGER_UNITS_OFFSET LEDGER_ALIGN(sizeof(LedgerHeader))
 #define LEDGER_HISTORY_OFFSET (LEDGER_UNITS_OFFSET + LEDGER_ALIGN(UNITS_MAX * sizeof(LedgerUnit)))
