@@ -167,8 +167,10 @@ int figures_load(Figures *figures, UncoreReply *reply, const Machine *machine) {
         add_row(figures, figure_of_metric(metric));
 
         RECORD_FOREACH(count, sample, "counts") {
-                Figure part = figure_of_count(count);
+                if (uncore_flag(count, "implied"))
+                        continue;
 
+                Figure part = figure_of_count(count);
                 if (starts_next_event(&parts, &part))
                         add_event(figures, &parts, machine);
                 add_row(&parts, part);

@@ -1,0 +1,255 @@
+uncorectl(1)
+
+# NAME
+
+uncorectl - show the memory, L3 and fabric counters that uncored keeps
+
+# SYNOPSIS
+
+*uncorectl* [*--socket* _PATH_] [*--json*] _VERB_ [_OPTION_...]
+
+# DESCRIPTION
+
+*uncorectl* reads the counters of *uncored*(8). Root and the members of the group
+_uncored_ may use it, any number at once. Pausing, raw event encodings and
+intervals below 10 ms need root.
+
+Prefixes are decimal: 1 GB is 1,000,000,000 bytes. Output from a simulated machine
+says so in every format. Tables mark a figure that is not exact and whole:
+
+*~*_value_ (_n_%)
+	An estimate. Its events were counted for _n_% of the time, its coverage.
+
+_value_ *partial*
+	A sum that lacks a domain. It is the figure of the rest.
+
+*stale*
+	The CPU that reads the domain is overdue.
+
+*-*
+	No value.
+
+[_n_]
+	A footnote, with the reason for any of those or a caveat about the metric.
+
+# OPTIONS
+
+These go before or after the verb.
+
+*--socket* _PATH_
+	The daemon's socket.
+
+*--json*
+	Print JSON, one object a line. For *status*, *topology*, *list*, *read*,
+	*watch*, *stat*, *history* and *metrics* these are the daemon's own replies, whose
+	fields the Varlink interface _io.uncored_ describes.
+
+*-h*, *--help*
+	List the verbs or, after a verb, its options and an example.
+
+*--version*
+	Show the version. It takes no verb.
+
+# SELECTING FIGURES
+
+*read*, *watch* and *stat* share these options. Without *-e* and *-M* they show
+what the daemon is configured to count, for the machine and each socket.
+
+*-e*, *--event* _EVENTS_
+	Events in perf's syntax: names, _unit_/_field_=_value_,.../ and {_groups_},
+	separated by commas. May be repeated.
+
+*-M*, *--metrics* _METRICS_
+	Metric names, separated by commas. May be repeated.
+
+*--per-socket*
+	Only the sockets. With *--json*, the sockets and the machine.
+
+*--per-domain*
+	Each channel, CCX and link.
+
+*-x*, *--field-separator* _SEP_
+	Print CSV. The first line names the columns: time, seconds, name, level,
+	socket, unit, domain, instance, value, measure, volume, coverage,
+	value_spread, volume_spread, partial_value, source, reason, caveat. Numbers
+	are in base units, and empty if absent.
+
+# VERBS
+
+## status
+
+Say whether the daemon counts, with each unit's access and state and the reasons
+for them, and the daemon's notices. If nothing counts, give the cause and the fix.
+
+## topology
+
+Show each domain, with its CPUs and the owner CPU that reads it.
+
+## list [PATTERN]
+
+List this machine's metrics and events, with their measures, formulas and encodings.
+_PATTERN_ is a glob or any part of a name, in any letter case.
+
+*--names* *events*|*metrics*
+	Print only the names of that kind.
+
+## read
+
+Show the rates of the daemon's last whole interval. *-e* and *-M* pick from what is
+already being counted.
+
+## watch
+
+Show the rates of each interval as it ends. What *-e* and *-M* name is counted for as
+long as the command runs. Samples that a slow reader loses are reported on stderr.
+
+*-I*, *--interval* _MS_
+	Milliseconds, or a time such as 5s. By default the daemon's interval.
+
+*-n*, *--count* _N_
+	Stop after _N_ samples.
+
+## stat [--] COMMAND [ARGUMENT...]
+
+Run a command between two fresh samples, and print volume, rate and coverage on
+stderr. The figures are machine-wide: they include every other program's traffic.
+SIGHUP, SIGINT, SIGQUIT and SIGTERM go to the command, and the figures so far are
+printed when it ends.
+
+*-I*, *--interval-print* _MS_
+	Also print each interval. CSV and JSON then hold only the intervals.
+
+*-r*, *--repeat* _N_
+	Run the command _N_ times, and print the mean with its standard error. JSON
+	has a line for each run.
+
+*-o*, *--output* _FILE_
+	Write the figures to _FILE_.
+
+*--append*
+	Add to the end of that file.
+
+*-a*, *--all-cpus*
+	Accepted as in *perf-stat*(1). It changes nothing.
+
+## history
+
+Show what the daemon recorded for each socket. Time that it did not record is shown
+as a gap. A _TIME_ is an age (10m), a time of day (14:03), a local date and time
+(2027-01-02 14:03:30), ISO 8601 with a zone, @_seconds_ since 1970, or *now*.
+
+*-S*, *--since* _TIME_
+	Start here. By default 10 minutes before the end.
+
+*-U*, *--until* _TIME_
+	End here. By default now.
+
+*-M*, *--metrics* _METRICS_
+	Only these metrics.
+
+*--csv*
+	Print CSV, with the columns of *-x*.
+
+## metrics
+
+Print the counters in Prometheus's text format.
+
+*--textfile* _PATH_
+	Replace the regular file _PATH_ in one step, for node_exporter. A run that fails
+	removes the file, because frozen counters would read as no traffic.
+
+*--serve*
+	Hand the listening sockets of a socket-activated service to the daemon, which
+	serves /metrics on them. Stays until the daemon goes, and then exits 1. Needs root.
+
+## pause [-- COMMAND [ARGUMENT...]]
+
+Free the counters for another tool, and return once they are free. They stay free until
+*resume*. With a command they come back when it ends, or when *uncorectl* is killed.
+
+*--for* _TIME_
+	Take them back after this time, such as 30s or 2h.
+
+## resume
+
+Take the counters back. A pause that runs a command lasts until that command ends.
+
+## top
+
+Show live bars and sparklines for each socket, channel, CCX and link. Press *?* for
+the keys and *q* to leave.
+
+## doctor
+
+Walk through the CPU, hypervisor, modules, lockdown, rdpmc, perf settings, other
+counter users and socket rights, and give the fix for each problem. It only reads,
+needs no daemon, and sees more as root. It exits 1 if it finds a problem.
+
+*--root* _DIR_
+	Look for /dev, /proc and /sys under _DIR_.
+
+## verify
+
+Move a known number of bytes on each socket, and compare the DRAM counters with it.
+It exits 0 for a pass, 1 for a failure, and 3 if other traffic makes it too noisy to tell.
+
+*-d*, *--duration* _SECONDS_
+	Time spent measuring. By default 8.
+
+## dump
+
+Describe this machine for a bug report, without serial numbers. It needs no daemon.
+*uncored --simulate* _FILE_ replays the text form.
+
+*--root* _DIR_
+	Look for /dev, /proc and /sys under _DIR_.
+
+## sample
+
+Find the processes that cause the traffic, by sampling a core event with the caller's
+own perf rights. With *--json*, print each sample.
+
+*-e*, *--event* _EVENT_
+	What to sample. By default cycles, or cpu-clock without a PMU.
+
+*--domain* _UNIT_:_ID_
+	Only this domain's CPUs.
+
+*-C*, *--cpu* _LIST_
+	Only these CPUs, such as 0-7,16.
+
+*--regs* _LIST_
+	User registers to print with each sample, such as ax,ip,r16-r31.
+
+*-d*, *--duration* _SECONDS_
+	How long to sample. By default 3.
+
+# EXIT STATUS
+
+0 on success, 1 on failure and 2 for a mistake in the command line. *stat* and *pause*
+pass on their command's status: 126 if it could not be run, 127 if it was not found, and
+128 + _n_ if signal _n_ ended it. With *stat -r* it is that of the last run that failed.
+
+A daemon that is 10 seconds late with an answer is a failure.
+
+# ENVIRONMENT
+
+*UNCORED_SOCKET*
+	The daemon's socket, if *--socket* is not given. By default
+	_/run/uncored/io.uncored_.
+
+*NO_COLOR*
+	Turns off the colours of *top*.
+
+# EXAMPLES
+
+```
+uncorectl read --per-domain
+uncorectl stat -M dram_bandwidth -r 5 -- sleep 0.2
+uncorectl history --since 10m --csv
+sudo uncorectl pause --for 10m
+```
+
+# SEE ALSO
+
+*uncored*(8), *uncored.conf*(5), *perf-stat*(1)
