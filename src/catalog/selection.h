@@ -3,6 +3,7 @@
 /* What somebody asked for, resolved against a catalog that must outlive it. */
 
 #include "catalog/catalog.h"
+#include "catalog/names.h"
 
 #define SELECTION_REQUESTS_MAX 1024
 
@@ -43,13 +44,14 @@ typedef struct SelectedMetric {
 
 /* Starts zeroed. */
 typedef struct Selection {
-        SelectedEvent *events; /* one per label and code */
+        SelectedEvent *events; /* one per label */
         size_t n_events;
         SelectedMetric *metrics;
         size_t n_metrics;
         EventRequest *requests; /* what the sampler must count */
         size_t n_requests;
         size_t events_capacity, metrics_capacity, requests_capacity;
+        NameIndex labels;
 } Selection;
 
 /* Each fails with -ENOENT for an unknown name, -ENODEV for a name or unit that only other machines have,
@@ -59,5 +61,8 @@ typedef struct Selection {
 int selection_add_events(Selection *selection, const Catalog *catalog, const char *text, Error *error);
 /* Metric names, "default" or "none", separated the same way. */
 int selection_add_metrics(Selection *selection, const Catalog *catalog, const char *text, Error *error);
+
+/* The next event, group or metric name in such a text, or NULL after the last. */
+const char *selection_next_item(const char *text, size_t *ret_length);
 
 void selection_done(Selection *selection);

@@ -1,0 +1,112 @@
+/* Whether a section is for this machine: named sets of CPUs, to which any file can add, and unit traits. */
+
+#include "base/text.h"
+#include "catalog/builder.h"
+
+static const JsonKey rule_keys[] = {
+        { "vendor", JSON_TEXT },
+        { "family", JSON_NUMBER | JSON_TEXT | JSON_LIST },
+        { "model", JSON_NUMBER | JSON_TEXT | JSON_LIST },
+        { "brand", JSON_TEXT },
+        { 0 },
+};
+
+/* Anything is within ranges that are not given. */
+static int is_within(const json_t *ranges, uint32_t value, Error *error) {
+        size_t n = json_is_array(ranges) ? json_array_size(ranges) : ranges != NULL;
+        bool within = !ranges;
+
+        for (size_t i = 0; i < n; i++) {
+                uint64_t first, last;
+
+                int r = json_range(json_is_array(ranges) ? json_array_get(ranges, i) : ranges, &first, &last,
+                                   error);
+                if (r < 0)
+                        return r;
+                within |= value >= first && value <= last;
+        }
+        return within;
+}
+
+static int rule_matches(json_t *rule, const CpuInfo *cpu, Error *error) {
+        int family, model;
+
+        int r = json_check(rule, rule_keys, error);
+        if (r < 0)
+                return r;
+        if ((family = is_within(json_member(rule, "family"), cpu->family, error)) < 0)
+                return family;
+        if ((model = is_within(json_member(rule, "model"), cpu->model, error)) < 0)
+                return model;
+
+        return family && model && name_equal(json_text(rule, "vendor") ?: cpu->vendor, cpu->vendor) &&
+               strcasestr(cpu->name, json_text(rule, "brand") ?: "");
+}
+
+int cpu_sets_read(Builder *builder, json_t *sets, Error *error) {
+        const char *name;
+        json_t *rules;
+
+        json_object_foreach(sets, name, rules) {
+                bool is_member = name_index_get(&builder->cpu_sets, name) == 1;
+                size_t n = json_is_array(rules) ? json_array_size(rules) : 1;
+                int r = name_check(name, error);
+
+                for (size_t i = 0; r >= 0 && i < n; i++) {
+                        r = rule_matches(json_is_array(rules) ? json_array_get(rules, i) : rules,
+                                         builder->cpu, error);
+                        is_member |= r > 0;
+                }
+                if (r < 0) {
+                        error_prefix(error, "cpus.%.64s: ", name);
+                        return r;
+                }
+                builder_index(builder, &builder->cpu_sets, name, is_member);
+        }
+        return 0;
+}
+
+static bool next_word(const char **words, char word[static NAME_SIZE]) {
+        const char *start = *words + strspn(*words, ", ");
+        size_t length = strcspn(start, ", ");
+
+        text_format(word, NAME_SIZE, "%.*s", (int) MIN(length, NAME_SIZE), start);
+        *words = start + length;
+        return length > 0;
+}
+
+int cpu_sets_match(const Builder *builder, const char *words, Error *error) {
+        const NameIndex *sets = &builder->cpu_sets;
+        bool limited = false, included = false, excluded = false;
+
+        for (char word[NAME_SIZE]; next_word(&words, word);) {
+                bool negated = word[0] == '!';
+                Nearest nearest = { .wanted = word + negated };
+                size_t is_member = name_index_get(sets, nearest.wanted);
+
+                if (is_member == NAME_NONE) {
+                        for (size_t i = 0; i < sets->capacity; i++)
+                                if (sets->slots[i].name)
+                                        nearest_offer(&nearest, sets->slots[i].name);
+                        return error_set(error, -EINVAL, "no file defines the CPUs '%s'%s", nearest.wanted,
+                                         nearest_hint(&nearest));
+                }
+                limited |= !negated;
+                included |= !negated && is_member;
+                excluded |= negated && is_member;
+        }
+        return (included || !limited) && !excluded;
+}
+
+bool traits_match(const UnitInfo *unit, const char *words) {
+        for (char word[NAME_SIZE]; next_word(&words, word);) {
+                const char *traits = unit->traits;
+                bool negated = word[0] == '!', found = false;
+
+                for (char trait[NAME_SIZE]; next_word(&traits, trait);)
+                        found |= name_equal(trait, word + negated);
+                if (found == negated)
+                        return false;
+        }
+        return true;
+}

@@ -1,0 +1,296 @@
+#include "catalog/event-syntax.h"
+
+#include "base/text.h"
+#include "catalog/encoding.h"
+#include "catalog/tables.h"
+
+typedef struct Parse {
+        const Catalog *catalog;
+        Encoding terms;
+        SelectedEvent event; /* its code is that of the named event, until the terms are laid over it */
+        const AliasEntry *alias;
+        bool named, has_terms;
+        const char *label;
+} Parse;
+
+size_t event_syntax_length(const char *text) {
+        bool inside = false;
+        size_t length = 0;
+
+        for (; text[length] && (inside || !strchr(",{}" NAME_SPACE, text[length])); length++)
+                inside ^= text[length] == '/';
+        return length;
+}
+
+static char *trim(char *text) {
+        text += strspn(text, " ");
+        for (size_t length = strlen(text); length > 0 && text[length - 1] == ' '; length--)
+                text[length - 1] = '\0';
+        return text;
+}
+
+/* Cuts the next "name" or "name=value" off the list, which is NULL after the last. */
+static char *next_term(char **list, char **ret_value) {
+        char *term = *list, *end = term;
+
+        for (bool quoted = false; *end && (quoted || *end != ','); end++)
+                quoted ^= *end == '\'';
+        *list = *end ? end + 1 : NULL;
+        *end = '\0';
+
+        char *name = trim(strsep(&term, "="));
+        *ret_value = term ? trim(term) : NULL;
+        return name;
+}
+
+static int set_term(Encoding *encoding, const char *name, const char *text, Error *error) {
+        uint64_t value = 1;
+        int r = text && encoding_has_term(encoding->unit, name) ? parse_u64(text, &value) : 0;
+
+        if (r == -ERANGE)
+                return error_set(error, -EINVAL, "%s is too wide for %s", text, name);
+        if (r < 0)
+                return error_set(error, -EINVAL, "%s=%s: expected a decimal or 0x number", name, text);
+        return encoding_set(encoding, name, value, error);
+}
+
+static void use_unit(Parse *parse, uint32_t index) {
+        const UnitInfo *unit = &parse->catalog->units[index];
+
+        parse->terms.unit = unit;
+        parse->event.code.unit = index;
+        parse->event.caveat = unit->caveat[0] ? unit->caveat : NULL;
+}
+
+static void use_event(Parse *parse, const CatalogEvent *event) {
+        use_unit(parse, event->code.unit);
+        parse->event = (SelectedEvent){
+                .code = event->code,
+                .caveat = event->caveat,
+                .measure = event->measure,
+                .scale = event->scale,
+        };
+        parse->named = true;
+}
+
+static int use_alias(Parse *parse, const AliasEntry *alias, Error *error) {
+        if (alias->snapshot)
+                return error_set(error, -EINVAL, "%s/ is a level, not a count, so it has no total or rate",
+                                 alias->path);
+
+        use_unit(parse, alias->unit);
+        parse->event.measure = alias->measure;
+        parse->event.scale = alias->scale;
+        parse->alias = alias;
+        parse->named = true;
+        return 0;
+}
+
+/* Runs once the user's terms are known, since they answer the alias's "term=?". */
+static int encode_alias(Parse *parse, Error *error) {
+        Encoding encoding = { .unit = parse->terms.unit };
+        char copy[EVENT_TEXT_SIZE], *list = copy;
+
+        TEXT_SET(copy, "%s", parse->alias->terms);
+        while (list) {
+                char *value;
+                const char *name = next_term(&list, &value);
+
+                if (value && streq(value, "?")) {
+                        const EventField *field = encoding_field(encoding.unit, name);
+
+                        if (!field || !(parse->terms.given.words[field->word] & field->mask))
+                                return error_set(error, -EINVAL, "needs a value, as in %s,%s=0/",
+                                                 parse->alias->path, name);
+                        continue;
+                }
+
+                /* A sampling period means nothing to a count. */
+                int r = streq(name, "period") ? 0 : set_term(&encoding, name, value, error);
+                if (r < 0)
+                        return r;
+        }
+        return encoding_finish(&encoding, NULL, &parse->event.code.config, error);
+}
+
+static int refuse_word(const Parse *parse, const char *word, Error *error) {
+        const Catalog *catalog = parse->catalog;
+        const UnitInfo *unit = parse->terms.unit;
+        Nearest nearest = { .wanted = word };
+
+        if (name_index_get(&catalog->event_index, word) == NAME_NONE &&
+            catalog_is_foreign(catalog, NAME_EVENT, word))
+                return catalog_refuse_name(catalog, NAME_EVENT, word, error);
+
+        for (size_t i = 0; i < catalog->n.events; i++)
+                if (catalog->events[i].code.unit == parse->event.code.unit)
+                        nearest_offer(&nearest, catalog->events[i].name);
+        for (size_t i = 0; i < catalog->n.aliases; i++)
+                if (catalog->aliases[i].unit == parse->event.code.unit)
+                        nearest_offer(&nearest, strchr(catalog->aliases[i].path, '/') + 1);
+        for (size_t i = 0; i < unit->n_fields; i++)
+                nearest_offer(&nearest, unit->fields[i].name);
+        return error_set(error, -ENOENT, "%s has no event or field '%s'%s", unit->name, word,
+                         nearest_hint(&nearest));
+}
+
+/* A word between slashes that is no field names an event of that unit. */
+static int parse_word(Parse *parse, const char *word, Error *error) {
+        const Catalog *catalog = parse->catalog;
+        const CatalogEvent *event = catalog_event(catalog, name_index_get(&catalog->event_index, word));
+        char path[UNIT_NAME_SIZE + EVENT_TEXT_SIZE];
+
+        TEXT_SET(path, "%s/%s", parse->terms.unit->name, word);
+        size_t alias = name_index_get(&catalog->alias_index, path);
+        if (event && event->code.unit != parse->event.code.unit)
+                event = NULL;
+
+        if (!event && alias == NAME_NONE)
+                return refuse_word(parse, word, error);
+        if (parse->named)
+                return error_set(error, -EINVAL, "names two events; write {a,b} for a group");
+        if (!event)
+                return use_alias(parse, &catalog->aliases[alias], error);
+
+        use_event(parse, event);
+        return 0;
+}
+
+static int parse_label(Parse *parse, char *value, Error *error) {
+        size_t length = value ? strlen(value) : 0;
+
+        if (length >= 2 && value[0] == '\'' && value[length - 1] == '\'') {
+                value[length - 1] = '\0';
+                value++;
+        }
+        if (!value || !name_is_valid(value, NAME_CHARACTERS ":=,"))
+                return error_set(
+                        error, -EINVAL,
+                        "name= takes up to %d letters, digits and _.-:=, starting with a letter or digit",
+                        NAME_SIZE - 1);
+        parse->label = value;
+        return 0;
+}
+
+static int parse_terms(Parse *parse, char *list, Error *error) {
+        while (list) {
+                char *value;
+                const char *name = next_term(&list, &value);
+                int r;
+
+                if (!*name && !value)
+                        continue;
+                if (name_equal(name, "name"))
+                        r = parse_label(parse, value, error);
+                else if (value || encoding_has_term(parse->terms.unit, name)) {
+                        parse->has_terms = true;
+                        r = set_term(&parse->terms, name, value, error);
+                } else
+                        r = parse_word(parse, name, error);
+                if (r < 0)
+                        return r;
+        }
+        if (!parse->named && !parse->has_terms)
+                return error_set(error, -EINVAL, "expected an event or its fields between the slashes");
+        return 0;
+}
+
+static size_t find_unit(const Catalog *catalog, const char *name) {
+        char prefixed[NAME_SIZE + 8];
+        size_t index = name_index_get(&catalog->unit_index, name);
+
+        TEXT_SET(prefixed, "uncore_%s", name);
+        return index != NAME_NONE ? index : name_index_get(&catalog->unit_index, prefixed);
+}
+
+static int refuse_unit(const Catalog *catalog, const char *name, Error *error) {
+        const char *suffix = strrchr(name, '_');
+        char stem[NAME_SIZE];
+
+        /* perf numbers the PMUs of a kind, as in amd_umc_3. Here they are the domains of one unit. */
+        if (suffix && name_is_valid(suffix + 1, NAME_DIGITS)) {
+                TEXT_SET(stem, "%.*s", (int) (suffix - name), name);
+                if (find_unit(catalog, stem) != NAME_NONE)
+                        return error_set(
+                                error, -ENOENT,
+                                "write %s/ for %s/: all of them are counted, each as a domain of its own",
+                                stem, name);
+        }
+        return catalog_refuse_name(catalog, NAME_UNIT, name, error);
+}
+
+/* What stands alone or before the first slash. */
+static int parse_head(Parse *parse, const char *name, bool has_slashes, Error *error) {
+        const Catalog *catalog = parse->catalog;
+        size_t index;
+
+        int r = name_check(name, error);
+        if (r < 0)
+                return r;
+
+        if (has_slashes && (index = find_unit(catalog, name)) != NAME_NONE)
+                use_unit(parse, (uint32_t) index);
+        else if ((index = name_index_get(&catalog->event_index, name)) != NAME_NONE)
+                use_event(parse, &catalog->events[index]);
+        else if ((index = name_index_get(&catalog->alias_index, name)) == ALIAS_AMBIGUOUS)
+                return error_set(error, -EINVAL, "several units have an event '%s'; write UNIT/%s/", name,
+                                 name);
+        else if (index != NAME_NONE)
+                return use_alias(parse, &catalog->aliases[index], error);
+        else if (has_slashes && !catalog_is_foreign(catalog, NAME_EVENT, name))
+                return refuse_unit(catalog, name, error);
+        else
+                return catalog_refuse_name(catalog, NAME_EVENT, name, error);
+        return 0;
+}
+
+static int parse_slashes(Parse *parse, char *text, Error *error) {
+        const char *head = strsep(&text, "/");
+        char *list = strsep(&text, "/");
+        int r;
+
+        if (list && !text)
+                return error_set(error, -EINVAL, "the closing '/' is missing");
+        if (strchr(head, ':') || (text && *text))
+                return error_set(
+                        error, -EINVAL,
+                        "expected a space or comma after the event; perf's modifiers, such as :u, do not apply to counts of the whole machine");
+
+        r = parse_head(parse, head, list != NULL, error);
+        if (r >= 0 && list)
+                r = parse_terms(parse, list, error);
+        if (r >= 0 && parse->alias)
+                r = encode_alias(parse, error);
+        if (r < 0)
+                return r;
+        return encoding_finish(&parse->terms, &parse->event.code.config, &parse->event.code.config, error);
+}
+
+int event_syntax_parse(const Catalog *catalog, const char *text, size_t length,
+                       char label[static EVENT_TEXT_SIZE], SelectedEvent *ret, Error *error) {
+        Parse parse = { .catalog = catalog, .event.scale = 1 };
+        char copy[EVENT_TEXT_SIZE];
+
+        if (length >= sizeof(copy))
+                return error_set(error, -E2BIG, "%.60s...: an event is at most %zu characters long", text,
+                                 sizeof(copy) - 1);
+
+        for (size_t i = 0; i < length; i++)
+                copy[i] = (char) (strchr(NAME_SPACE, text[i]) ? ' ' : text[i]);
+        copy[length] = '\0';
+        memcpy(label, copy, length + 1);
+
+        int r = parse_slashes(&parse, copy, error);
+        if (r < 0) {
+                if (strpbrk(label, "/:"))
+                        error_prefix(error, "%.160s: ", label);
+                return r;
+        }
+
+        if (parse.label)
+                text_format(label, EVENT_TEXT_SIZE, "%s", parse.label);
+        *ret = parse.event;
+        ret->label = label;
+        ret->raw = parse.has_terms || parse.alias;
+        return 0;
+}

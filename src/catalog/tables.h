@@ -1,0 +1,61 @@
+#pragma once
+
+/* What a Catalog holds, for this module's own files. */
+
+#include "catalog/catalog.h"
+#include "catalog/formula.h"
+#include "catalog/names.h"
+
+typedef struct MetricEntry {
+        CatalogMetric metric;
+        /* In Catalog.terms: the numerator's, then the denominator's, each sorted by instance. Both have
+         * the same instances. */
+        uint32_t first_term, n_numerator, n_denominator;
+        bool together; /* the events of each instance are one group */
+} MetricEntry;
+
+typedef struct AliasEntry {
+        const char *path; /* "unit/name" */
+        const char *terms;
+        const char *measure;
+        double scale;
+        uint32_t unit;
+        bool snapshot;
+} AliasEntry;
+
+typedef enum NameKind {
+        NAME_EVENT,
+        NAME_METRIC,
+        NAME_UNIT,
+} NameKind;
+
+/* Names that the catalog has for other machines. */
+typedef struct ForeignEntry {
+        const char *pattern; /* for fnmatch() with FNM_EXTMATCH, in lower case */
+        NameKind kind;
+} ForeignEntry;
+
+typedef struct CatalogCounts {
+        size_t units, events, metrics, terms, aliases, foreign;
+} CatalogCounts;
+
+struct Catalog {
+        CatalogCounts n;
+        UnitInfo *units; /* the name is empty where there is none */
+        CatalogEvent *events;
+        MetricEntry *metrics;
+        FormulaTerm *terms;
+        AliasEntry *aliases;
+        ForeignEntry *foreign;
+
+        NameIndex unit_index, event_index, metric_index;
+        /* By path and by name alone. A name that several units have is ALIAS_AMBIGUOUS. */
+        NameIndex alias_index;
+        void *image; /* holds the arrays and their strings, except while the catalog is being built */
+};
+
+#define ALIAS_AMBIGUOUS (NAME_NONE - 1)
+
+bool catalog_is_foreign(const Catalog *catalog, NameKind kind, const char *name);
+/* Says why a name is not there: -ENODEV if other machines have it, or -ENOENT with the nearest. */
+int catalog_refuse_name(const Catalog *catalog, NameKind kind, const char *name, Error *error);
