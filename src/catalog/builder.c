@@ -120,7 +120,8 @@ void builder_done(Builder *builder) {
 
 static int check_measure(const char *measure, double scale, Error *error) {
         if (measure && !streq(measure, "%") &&
-            (!name_is_valid(measure, NAME_CHARACTERS " /%") || strlen(measure) > MEASURE_LENGTH_MAX))
+            (!name_is_valid(measure + (*measure == '%'), NAME_CHARACTERS " /%") ||
+             strlen(measure) > MEASURE_LENGTH_MAX))
                 return error_set(error, -EINVAL,
                                  "'%.64s' is no measure: expected a few words, such as \"bytes/s\"",
                                  measure);

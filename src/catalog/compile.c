@@ -86,12 +86,6 @@ static int resolve(const char *name, void *data, Formula *ret, Error *error) {
         return catalog_refuse_name(catalog, NAME_EVENT, name, error);
 }
 
-static void set_instance(FormulaSum *sum, int instance) {
-        for (size_t i = 0; i < sum->n_terms; i++)
-                sum->terms[i].instance = instance;
-        formula_sum_merge(sum);
-}
-
 static int read_instance(Reading *reading, const Pattern *pattern, Formula *whole, Error *error) {
         FormulaScope scope = { resolve, reading, &reading->compiler->builder->formula_budget };
         _cleanup_(formula_done) Formula part = { 0 };
@@ -113,8 +107,8 @@ static int read_instance(Reading *reading, const Pattern *pattern, Formula *whol
                                 error, -EINVAL,
                                 "a metric's \"for\" takes one variable, which its formula uses, with values up to %d",
                                 INSTANCE_MAX);
-                set_instance(&part.numerator, (int) number);
-                set_instance(&part.denominator, (int) number);
+                formula_sum_set_instance(&part.numerator, (int) number);
+                formula_sum_set_instance(&part.denominator, (int) number);
         }
 
         whole->time_power = part.time_power;
@@ -163,8 +157,8 @@ static int read_formula(Compiler *compiler, Compiled *compiled, Error *error) {
         else if (reading.mixed_labels ||
                  (is_ratio && !instances_agree(&formula->numerator, &formula->denominator))) {
                 compiled->metric.instance_label = NULL;
-                set_instance(&formula->numerator, -1);
-                set_instance(&formula->denominator, -1);
+                formula_sum_set_instance(&formula->numerator, -1);
+                formula_sum_set_instance(&formula->denominator, -1);
         }
 
         if (formula->numerator.n_terms == 0 ||

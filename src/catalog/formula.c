@@ -55,6 +55,12 @@ void formula_sum_merge(FormulaSum *sum) {
         sum->n_terms = kept;
 }
 
+void formula_sum_set_instance(FormulaSum *sum, int instance) {
+        for (size_t i = 0; i < sum->n_terms; i++)
+                sum->terms[i].instance = instance;
+        formula_sum_merge(sum);
+}
+
 bool formula_sum_equal(const FormulaSum *a, const FormulaSum *b) {
         if (a->n_terms != b->n_terms)
                 return false;
@@ -212,6 +218,9 @@ static int parse_name(Parser *parser, Formula *value) {
 
         if (length == 0)
                 return expected(parser, "a name, a number or '('");
+        if (*parser->next == '@')
+                return error_set(parser->error, -EDOM, "%s@...@ is not supported; give that event a name",
+                                 name);
         if (take(parser, "("))
                 return parse_call(parser, name, value);
         if (name_equal(name, "duration_time")) {

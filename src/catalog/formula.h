@@ -43,5 +43,7 @@ void formula_done(Formula *formula);
 int formula_sum_append(FormulaSum *sum, const FormulaTerm *terms, size_t n_terms, Error *error);
 /* Sorts by instance and event, adds up what then coincides and drops what comes to nothing. */
 void formula_sum_merge(FormulaSum *sum);
+/* Gives all terms one instance, and merges them. */
+void formula_sum_set_instance(FormulaSum *sum, int instance);
 /* Both must be merged. */
 bool formula_sum_equal(const FormulaSum *a, const FormulaSum *b);

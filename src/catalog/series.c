@@ -3,13 +3,15 @@
 #include "base/text.h"
 #include "catalog/builder.h"
 
-/* Sum 2n is the numerator of metric n, and sum 2n + 1 its denominator. */
-static FormulaSum sum_at(const Catalog *catalog, size_t index) {
+/* Sum 2n is the numerator of metric n, and sum 2n + 1 its denominator. Instances are only labels. */
+static int copy_sum(const Catalog *catalog, size_t index, FormulaSum *sum, Error *error) {
         const MetricEntry *entry = &catalog->metrics[index / 2];
-        FormulaTerm *terms = catalog->terms + entry->first_term;
+        const FormulaTerm *terms = catalog->terms + entry->first_term;
 
-        return index % 2 ? (FormulaSum){ terms + entry->n_numerator, entry->n_denominator }
-                         : (FormulaSum){ terms, entry->n_numerator };
+        int r = index % 2 ? formula_sum_append(sum, terms + entry->n_numerator, entry->n_denominator, error)
+                          : formula_sum_append(sum, terms, entry->n_numerator, error);
+        formula_sum_set_instance(sum, -1);
+        return r;
 }
 
 static int refuse(const Builder *builder, const MetricEntry *a, const MetricEntry *b, const char *series,
@@ -41,8 +43,12 @@ int series_check(const Builder *builder, Error *error) {
                         continue;
                 }
 
-                FormulaSum a = sum_at(catalog, first), b = sum_at(catalog, i);
-                if (!formula_sum_equal(&a, &b))
+                _cleanup_(formula_done) Formula pair = { 0 };
+                int r = copy_sum(catalog, first, &pair.numerator, error)
+                                ?: copy_sum(catalog, i, &pair.denominator, error);
+                if (r < 0)
+                        return r;
+                if (!formula_sum_equal(&pair.numerator, &pair.denominator))
                         return refuse(builder, &catalog->metrics[first / 2], entry, series, error);
         }
         return 0;
