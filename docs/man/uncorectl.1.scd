@@ -29,7 +29,7 @@ _value_ *partial*
 *-*
 	No value.
 
-[_n_]
+\[_n_]
 	A footnote, with the reason for any of those or a caveat about the metric.
 
 # OPTIONS
@@ -178,6 +178,12 @@ Take the counters back. A pause that runs a command lasts until that command end
 
 Show live bars and sparklines for each socket, channel, CCX and link. Press *?* for
 the keys and *q* to leave.
+
+*-I*, *--interval* _MS_
+	The time between updates.
+
+*--ascii*
+	Draw with ASCII characters only.
 
 ## doctor
 
