@@ -25,3 +25,16 @@ struct Waiter {
 Sample *fresh_get(Server *server, Waiter *waiter, bool privileged, uint64_t max_age_ns);
 /* Harmless if it is not waiting. */
 void fresh_cancel(Waiter *waiter);
+
+/* Those who wait with the same rights, and the sample that they last got. */
+typedef struct Source Source;
+
+Source *source_new(Server *server, bool privileged);
+void source_free(Source *source);
+
+/* Hands the rounds that have completed to watches and waiters. */
+void fresh_progress(Server *server);
+
+/* The round that an unprivileged watch shows for one of its own: where an unprivileged read took a sample in
+ * that step, the same one. NSEC_NEVER while that sample is on its way. */
+uint64_t fresh_public_round(const Server *server, uint64_t round_ns);

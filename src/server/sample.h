@@ -10,6 +10,7 @@ typedef struct Sample {
         Server *server;
         unsigned references;
         uint64_t sequence; /* from 1; differs whenever the snapshot does, so it can key a cache */
+        uint64_t round_ns; /* what was asked for */
         Snapshot snapshot; /* taken with SNAPSHOT_WINDOW */
 } Sample;
 
@@ -18,3 +19,9 @@ Sample *sample_take(Server *server, uint64_t round_ns);
 Sample *sample_ref(Sample *sample);
 void sample_unref(Sample *sample);
 DEFINE_CLEANUP(Sample *, sample_unref)
+
+/* The round of the domain that lags most, of those that are counting and not stale. */
+uint64_t sample_oldest_round(const Sample *sample);
+
+/* Frees what the server keeps for reuse. */
+void samples_forget(Server *server);

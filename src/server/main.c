@@ -1,0 +1,72 @@
+#include <fcntl.h>
+#include <jansson.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "server/control.h"
+#include "server/sandbox.h"
+
+static size_t raise_descriptor_limit(void) {
+        struct rlimit limit = { 0 };
+
+        getrlimit(RLIMIT_NOFILE, &limit);
+        if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
+                limit.rlim_cur = limit.rlim_max;
+        return (size_t) MIN(limit.rlim_cur, INT32_MAX);
+}
+
+static int serve(Error *error) {
+        _cleanup_(ledger_freep) Ledger *ledger = NULL;
+        _cleanup_(setup_unrefp) Setup *setup = NULL;
+        _cleanup_(server_freep) Server *server = NULL;
+        /* Before anything new can take the number of an absent metrics socket. */
+        ServerLinks links = {
+                .control_fd = LINK_FD_CONTROL,
+                .rounds_fd = LINK_FD_ROUNDS,
+                .varlink_fd = LINK_FD_VARLINK,
+                .metrics_fd = fcntl(LINK_FD_METRICS, F_GETFD) < 0 ? -1 : LINK_FD_METRICS,
+                .descriptors_max = raise_descriptor_limit(),
+        };
+        int r;
+
+        r = control_receive_setup(LINK_FD_CONTROL, &setup, error);
+        if (r < 0)
+                return r == -ECONNRESET ? EXIT_SUCCESS : r;
+
+        r = ledger_attach(LINK_FD_LEDGER, &ledger);
+        if (r < 0)
+                return error_set(error, r, "cannot map the ledger: %s", strerror(-r));
+
+        links.ledger = ledger;
+        r = server_new(&links, setup, &server, error);
+        if (r < 0)
+                return r;
+        setup_unref(TAKE_PTR(setup));
+
+        /* Jansson seeds its hash tables from a file, which will be out of reach. */
+        json_object_seed(0);
+        r = sandbox_enter();
+        if (r < 0)
+                return error_set(error, r, "cannot load the system-call filter: %s", strerror(-r));
+        malloc_trim(0);
+
+        control_pong(server->control);
+        r = sd_event_loop(server->event);
+        return r < 0 ? error_set(error, r, "the event loop failed: %s", strerror(-r)) : r;
+}
+
+int main(void) {
+        /* A terminal or service manager signals both processes. This one ends when the daemon does. */
+        static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM };
+        Error error;
+
+        for (size_t i = 0; i < ELEMENTSOF(ignored); i++)
+                signal(ignored[i], SIG_IGN);
+
+        int r = serve(&error);
+        if (r < 0)
+                log_error("%s", error.text);
+        return r < 0 ? EXIT_FAILURE : r;
+}

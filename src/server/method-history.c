@@ -1,0 +1,81 @@
+/* History goes out in pieces, each made when the socket has taken the last. */
+
+#include "ledger/history.h"
+#include "server/json.h"
+#include "server/methods.h"
+#include "server/view.h"
+
+/* `varlinkctl --collect` takes 1,024 replies, which at this size hold more than the ring does. */
+#define PIECE_BYTES ((size_t) 128 * 1024)
+#define PIECE_RECORDS 2048
+
+static void add_record(Buffer *out, const HistoryRecord *record, const View *view) {
+        size_t start = out->size, n_shown = 0;
+
+        json_separate(out);
+        json_add_count(out, "{\"realtimeUSec\":", record->realtime_ns / NSEC_PER_USEC);
+        JSON_USEC(out, "windowUSec", record->window_ns);
+        buffer_add_text(out, ",\"values\":[");
+        for (const HistoryValue *value = record->values; value < record->values + record->n_values;
+             value++) {
+                if (view_is_named(view) && !selection_has_metric(view->selection, value->name))
+                        continue;
+                JSON_ELEMENT(out, "name", value->name);
+                JSON_TEXT(out, "measure", value->measure);
+                JSON_INT(out, "package", value->package);
+                JSON_FLOAT(out, "value", value->value);
+                JSON_FLOAT(out, "coverage", value->coverage);
+                JSON_TEXT(out, "caveat", value->caveat);
+                buffer_add_char(out, '}');
+                n_shown++;
+        }
+        buffer_add_text(out, "]}");
+
+        if (n_shown == 0)
+                out->size = start;
+}
+
+static void send_piece(Connection *connection) {
+        _cleanup_(buffer_done) Buffer out = { 0 };
+        HistoryRecord record;
+        int r = 1;
+
+        varlink_begin_reply(&out);
+        buffer_add_text(&out, "\"records\":[");
+        for (size_t i = 0; i < PIECE_RECORDS && out.size < PIECE_BYTES; i++) {
+                r = history_reader_next(connection->call.history, &record);
+                if (r <= 0)
+                        break;
+                add_record(&out, &record, connection->call.view);
+        }
+        buffer_add_char(&out, ']');
+        JSON_BOOL(&out, "simulated", connection->server->ledger->header->simulated);
+
+        if (r < 0)
+                varlink_fail(connection, -EIO, &(Error){ "the history cannot be read" });
+        else
+                varlink_reply(connection, &out, r > 0);
+}
+
+int method_history(Connection *connection, const json_t *parameters, Error *error) {
+        uint64_t since_ns = parameter_ns(parameters, "sinceUSec", 0);
+        uint64_t until_ns = parameter_ns(parameters, "untilUSec", NSEC_NEVER);
+        Call *call = &connection->call;
+        int r;
+
+        if (until_ns < since_ns)
+                return error_set(error, -EDOM, "untilUSec");
+        /* Records are shown in whole microseconds. */
+        if (until_ns != NSEC_NEVER)
+                until_ns += NSEC_PER_USEC - 1;
+
+        r = view_acquire(connection->server, parameters, false, &call->view, error);
+        if (r < 0)
+                return r;
+        if (history_reader_new(connection->server->ledger, since_ns, until_ns, &call->history) < 0)
+                return error_set(error, -EIO, "the history cannot be read");
+
+        call->proceed = send_piece;
+        send_piece(connection);
+        return 0;
+}

@@ -1,0 +1,83 @@
+#include "server/server.h"
+
+#include <string.h>
+
+#include "server/control.h"
+#include "server/feed.h"
+#include "server/fresh.h"
+#include "server/http.h"
+#include "server/listener.h"
+#include "server/prometheus.h"
+#include "server/view.h"
+
+static int start(Server *server, const ServerLinks *links) {
+        int r;
+
+        r = sd_event_new(&server->event);
+        if (r < 0)
+                return r;
+
+        server->public_source = source_new(server, false);
+        server->private_source = source_new(server, true);
+        server->feeds = feeds_new();
+        if (!server->public_source || !server->private_source || !server->feeds)
+                return -ENOMEM;
+
+        r = control_new(server, links->control_fd, links->rounds_fd, &server->control);
+        if (r < 0)
+                return r;
+        return listener_new(server, links->varlink_fd, links->descriptors_max, &server->listener);
+}
+
+int server_new(const ServerLinks *links, Setup *setup, Server **ret, Error *error) {
+        _cleanup_(server_freep) Server *server = calloc(1, sizeof(Server));
+        int r;
+
+        if (!server)
+                return error_set(error, -ENOMEM, "out of memory");
+
+        server->ledger = links->ledger;
+        server->setup = setup_ref(setup);
+        /* An earlier server showed no more samples than there were rounds. */
+        server->sequence = server->ledger->header->sequence;
+
+        r = start(server, links);
+        if (r < 0)
+                return error_set(error, r, "cannot set up the event loop: %s", strerror(-r));
+
+        if (links->metrics_fd >= 0) {
+                r = http_new(server, links->metrics_fd, &server->http, error);
+                if (r < 0)
+                        return r;
+        }
+
+        *ret = TAKE_PTR(server);
+        return 0;
+}
+
+void server_free(Server *server) {
+        if (!server)
+                return;
+
+        listener_free(server->listener);
+        http_free(server->http);
+        prometheus_free(server->prometheus);
+        shared_buffer_unref(server->metrics_reply);
+        feeds_free(server->feeds);
+        views_forget(server);
+        source_free(server->public_source);
+        source_free(server->private_source);
+        samples_forget(server);
+        control_free(server->control);
+        setup_unref(server->setup);
+        sd_event_unref(server->event);
+        free(server);
+}
+
+void server_reload(Server *server, Setup *setup) {
+        setup->generation = server->setup->generation + 1;
+        setup_unref(server->setup);
+        server->setup = setup_ref(setup);
+        views_forget(server);
+        feeds_reload(server);
+}
