@@ -3,18 +3,24 @@
 
 #include "metrics/binding.h"
 
+#define CAVEAT_SEPARATOR "; "
+
+/* Clause by clause, since a metric's events often share some. */
 int caveat_add(char **text, const char *caveat) {
-        char *joined;
+        while (caveat && caveat[0]) {
+                const char *separator = strstr(caveat, CAVEAT_SEPARATOR);
+                size_t size = separator ? (size_t) (separator - caveat) : strlen(caveat);
+                char *joined;
 
-        if (!caveat || !caveat[0] || (*text && strstr(*text, caveat)))
-                return 0;
-
-        bool replaces = !*text || strstr(caveat, *text);
-        if (asprintf(&joined, "%s%s%s", replaces ? "" : *text, replaces ? "" : "; ", caveat) < 0)
-                return -ENOMEM;
-
-        free(*text);
-        *text = joined;
+                if (!*text || !memmem(*text, strlen(*text), caveat, size)) {
+                        if (asprintf(&joined, "%s%s%.*s", *text ?: "", *text ? CAVEAT_SEPARATOR : "",
+                                     (int) size, caveat) < 0)
+                                return -ENOMEM;
+                        free(*text);
+                        *text = joined;
+                }
+                caveat = separator ? separator + strlen(CAVEAT_SEPARATOR) : NULL;
+        }
         return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "server/prometheus-health.h"
 
+#include <math.h>
+
 /* The snapshot's records from `first` up to `end`. */
 struct DomainHealth {
         size_t first, end;
@@ -207,6 +209,6 @@ bool health_update(Health *health, const Snapshot *snapshot, const Report *repor
         }
 
         for (size_t i = 0; i < report->n_metrics; i++)
-                health->complete[i] = report->metrics[i].live;
+                health->complete[i] = report->metrics[i].live && !isnan(report->metrics[i].total);
         return true;
 }

@@ -1,0 +1,3 @@
+foreach name : ['history', 'recorder', 'report']
+        unit_tests += {name: [files('fixture.c', 'test-@0@.c'.format(name)), [metrics_dep, libm]]}
+endforeach
