@@ -8,7 +8,7 @@ CLANG='clang libcmocka-dev'
 PACKAGE='build-essential debhelper'
 ROOTS='mmdebstrap debian-archive-keyring'
 # Tests that need one of these skip without it, so only root installs them.
-TEST_EXTRAS='linux-perf prometheus promtool prometheus-node-exporter python3-yaml zsh bash-completion'
+TEST_EXTRAS='libfuse3-dev linux-perf prometheus promtool prometheus-node-exporter python3-yaml zsh bash-completion'
 # Those of these that the release has. Older ones put the sanitizers in clang and promtool in prometheus.
 SANITIZERS='libclang-rt-dev llvm'
 PEERS='linux-perf pcp python3-pcp prometheus-node-exporter nginx-light wrk'

@@ -137,16 +137,19 @@ static uint32_t count_pci_nodes(Discovery *discovery) {
 }
 
 static void take_census(Discovery *discovery, Census *census) {
+        const Processor *processor = &discovery->processor;
         int unread = -1, error = 0;
         Place place;
 
         census->n_nodes = count_pci_nodes(discovery);
         CPU_SET_FOREACH(cpu, &discovery->online) {
                 int r = processor_place(&discovery->processor, discovery->host, cpu, &place);
+                bool placed = r >= 0 && place.node >= 0;
 
-                if (r >= 0 && place.node >= 0)
+                if (placed)
                         census->seen[place.node] = true;
-                else if (r != -ENXIO) {
+                if (r != -ENXIO &&
+                    (!placed || (processor->perfmon_v2 && !processor->nodes[place.node].known))) {
                         unread = cpu;
                         error = r < 0 ? r : -EPERM;
                 }
@@ -154,8 +157,8 @@ static void take_census(Discovery *discovery, Census *census) {
         if (unread >= 0)
                 notice_set(discovery_notice(discovery), 0,
                            "Run: modprobe cpuid; then restart uncored as root",
-                           "Cannot tell which die CPU %d is on, because its CPUID cannot be read: %s",
-                           unread, strerror(-error));
+                           "Cannot describe the die of CPU %d, because its CPUID cannot be read: %s", unread,
+                           strerror(-error));
 }
 
 static int add_missing(Discovery *discovery, const Census *census, Unit *unit) {

@@ -34,7 +34,7 @@ bool pmu_claim(PmuList *list, const char *kind) {
         bool found = false;
 
         for (size_t i = 0; i < list->n; i++)
-                if (streq(list->pmus[i].kind, kind))
+                if (streq(list->pmus[i].kind, kind) || streq(list->pmus[i].name, kind))
                         found = list->pmus[i].claimed = true;
         return found;
 }

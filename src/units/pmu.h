@@ -20,7 +20,7 @@ typedef struct PmuList {
 
 /* Fails only when memory runs out. */
 int pmu_list_read(Host *host, PmuList *list);
-/* Marks the PMUs of a kind as taken, and returns whether there are any. */
+/* Marks the PMUs of this kind or name as taken, and returns whether there are any. */
 bool pmu_claim(PmuList *list, const char *kind);
 
 /* The CPUs in a PMU's "cpumask" or "cpus". */
