@@ -88,12 +88,13 @@ static int mapped_target(const AmdUnit *amd, const Site *site, const CpuSet *cpu
                          Error *error) {
         const NodeMemory *memory = &amd->discovery->processor.nodes[site->node];
         const UmcPmus *pmus = &amd->pmus[site->node];
+        uint32_t each = counters_each(memory);
         char name[UNIT_NAME_SIZE];
 
-        if (pmus->n == 0 || pmus->n != count_controllers(memory))
+        if (each == 0 || pmus->n != count_controllers(memory))
                 return -ENODEV;
 
-        TEXT_SET(name, "amd_umc_%u", pmus->first + site->base / counters_each(memory));
+        TEXT_SET(name, "amd_umc_%u", pmus->first + site->base / each);
         return pmu_target(amd->discovery->host, name, cpus, ret, error);
 }
 

@@ -9,6 +9,7 @@
 /* Queue occupancies add dozens a clock. */
 #define TOP_RATE 100000000000
 #define CONTROL_ENABLE BIT(22)
+#define PACKAGES_MAX 64
 #define CLOCK_EVENT 0xff
 #define CLOCK_COUNTER INTEL_GENERAL_COUNTERS
 
@@ -18,6 +19,17 @@ typedef struct IntelUnit {
         IntelSites pci;
         Boxes boxes;
 } IntelUnit;
+
+static Site perf_site(const Unit *unit, const Box *box, int32_t package, uint32_t part) {
+        return (Site){
+                .id = intel_domain_id(package, box_number(box)),
+                .part = part,
+                .package = package,
+                .node = package,
+                .counters = unit->info.counters,
+                .base = box_number(box),
+        };
+}
 
 static int intel_locate(const Unit *unit, Host *host, int cpu, Site ret[static CPU_SITES_MAX]) {
         const IntelUnit *intel = unit->data;
@@ -35,16 +47,10 @@ static int intel_locate(const Unit *unit, Host *host, int cpu, Site ret[static C
         for (size_t i = 0; intel->pci.n == 0 && i < intel->boxes.n; i++) {
                 const Box *box = &intel->boxes.boxes[i];
 
+                /* A package with several dies has the box on each. */
                 if (box_reaches(&intel->boxes, box, &place))
-                        ret[n++] = (Site){
-                                .id = intel_domain_id(place.package, box_number(box)),
-                                /* A package with several dies has the box on each. */
-                                .part = intel->boxes.reach == REACH_PACKAGE ? 0 : place.key,
-                                .package = place.package,
-                                .node = place.package,
-                                .counters = unit->info.counters,
-                                .base = box_number(box),
-                        };
+                        ret[n++] = perf_site(unit, box, place.package,
+                                             intel->boxes.reach == REACH_PACKAGE ? 0 : place.key);
         }
         return n;
 }
@@ -113,14 +119,56 @@ static int intel_perf_target(const Unit *unit, Host *host, const Site *site, con
 static const UnitOps pci_ops = { intel_locate, intel_constrain, intel_setting, intel_perf_target };
 static const UnitOps perf_ops = { intel_locate, intel_constrain, NULL, intel_perf_target };
 
-static bool has_online_cpu(Discovery *discovery, int32_t package) {
+/* A bit for each package that has an online CPU. */
+static uint64_t find_online_packages(Discovery *discovery) {
+        uint64_t packages = 0;
         Place place;
 
         CPU_SET_FOREACH(cpu, &discovery->online)
                 if (processor_place(&discovery->processor, discovery->host, cpu, &place) >= 0 &&
-                    place.package == package)
-                        return true;
-        return false;
+                    place.package < PACKAGES_MAX)
+                        packages |= BIT(place.package);
+        return packages;
+}
+
+/* Without PCI, only the number of CPUs that are present betrays a package that is offline. */
+static uint64_t find_offline_packages(Discovery *discovery, uint64_t online) {
+        uint32_t each = discovery->processor.package_cpus;
+        uint64_t packages = online;
+        CpuSet present;
+
+        if (each == 0 || host_read_cpus(discovery->host, &present, "/sys/devices/system/cpu/present") < 0)
+                return 0;
+
+        cpu_set_subtract(&present, &discovery->online);
+        if (cpu_set_next(&present, 0) < 0)
+                return 0;
+
+        uint32_t least = (cpu_set_count(&present) + cpu_set_count(&discovery->online) + each - 1) / each;
+        while ((uint32_t) __builtin_popcountll(packages) < MIN(least, PACKAGES_MAX))
+                packages |= packages + 1; /* the lowest number that is free */
+        return packages & ~online;
+}
+
+static int add_missing(Discovery *discovery, Unit *unit) {
+        const IntelUnit *intel = unit->data;
+        uint64_t online = find_online_packages(discovery);
+        uint64_t offline = intel->pci.n > 0 ? 0 : find_offline_packages(discovery, online);
+
+        unit->missing = discovery_keep(
+                discovery, intel->pci.n + (size_t) __builtin_popcountll(offline) * intel->boxes.n,
+                sizeof(Site));
+        if (!unit->missing)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < intel->pci.n; i++)
+                if (!(online & BIT(intel->pci.sites[i].package)))
+                        unit->missing[unit->n_missing++] = intel->pci.sites[i];
+        BIT_FOREACH(package, offline)
+                for (size_t i = 0; i < intel->boxes.n; i++)
+                        unit->missing[unit->n_missing++] =
+                                perf_site(unit, &intel->boxes.boxes[i], (int32_t) package, 0);
+        return 0;
 }
 
 static int add_unit(Discovery *discovery, IntelUnit *intel) {
@@ -143,15 +191,9 @@ static int add_unit(Discovery *discovery, IntelUnit *intel) {
         unit->access_rule = ACCESS_RULE_DRIVER_OWNS;
         unit->has_driver = intel->boxes.n > 0;
 
-        unit->missing = discovery_keep(discovery, intel->pci.n, sizeof(Site));
-        if (!unit->missing)
-                return -ENOMEM;
-        for (Site *site = intel->pci.sites; direct && site < intel->pci.sites + intel->pci.n; site++) {
-                site->counters = unit->info.counters;
-                if (!has_online_cpu(discovery, site->package))
-                        unit->missing[unit->n_missing++] = *site;
-        }
-        return 0;
+        for (size_t i = 0; i < intel->pci.n; i++)
+                intel->pci.sites[i].counters = unit->info.counters;
+        return add_missing(discovery, unit);
 }
 
 int intel_discover(Discovery *discovery) {
@@ -179,7 +221,7 @@ int intel_discover(Discovery *discovery) {
                         return r;
         }
 
-        if (!discovery_has_unit(discovery, generation->kinds[0]->name) && !discovery->processor.hypervisor)
+        if (!discovery_has_unit(discovery, "uncore_imc") && !discovery->processor.hypervisor)
                 notice_set(discovery_notice(discovery), 0, obstacle.fix, "%s", obstacle.cause);
         return 0;
 }

@@ -51,13 +51,13 @@ typedef struct IntelGeneration {
 /* NULL for a CPU whose boxes are not described. */
 const IntelGeneration *intel_find_generation(const Processor *processor);
 
-/* One site for each box of each kind that PCI shows. Without words: -ENOMEM. Other failures fill the notice.
- */
 typedef struct IntelSites {
         Site *sites;
         size_t n;
 } IntelSites;
 
+/* For each of the generation's kinds, a site for every box that PCI shows. All failures but -ENOMEM fill the
+ * notice. */
 int intel_find_pci_sites(Discovery *discovery, const IntelGeneration *generation, IntelSites ret[static 2],
                          Notice *ret_notice);
 

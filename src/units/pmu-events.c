@@ -35,7 +35,6 @@ static int read_attribute(const Walk *walk, const char *name, const char *suffix
 
 int pmu_parse_format(const char *text, EventField *field) {
         static const char *const words[CONFIG_WORDS] = { "config:", "config1:", "config2:" };
-        uint64_t mask = 0;
         uint32_t word = 0;
 
         while (word < CONFIG_WORDS && !startswith(text, words[word]))
@@ -49,12 +48,11 @@ int pmu_parse_format(const char *text, EventField *field) {
         if (r < 0)
                 return r;
 
-        mask = bits.words[0];
-        if (mask == 0 || cpu_set_next(&bits, 64) >= 0)
+        if (bits.words[0] == 0 || cpu_set_next(&bits, 64) >= 0)
                 return -ERANGE;
 
         field->word = word;
-        field->mask = mask;
+        field->mask = bits.words[0];
         return 0;
 }
 

@@ -74,6 +74,7 @@ static void read_topology_levels(Reader *reader, Processor *processor, uint32_t 
                         return;
                 processor->topology_leaf = number;
                 processor->package_shift = bits_of(leaf.eax, 4, 0);
+                processor->package_cpus = bits_of(leaf.ebx, 15, 0);
                 processor->has_dies |= bits_of(leaf.ecx, 15, 8) == INTEL_LEVEL_DIE;
         }
 }

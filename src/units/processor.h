@@ -50,6 +50,7 @@ typedef struct Processor {
 
         uint32_t topology_leaf; /* gives the full APIC id; 0 if there is none */
         uint32_t package_shift;
+        uint32_t package_cpus; /* at most; 0 if unknown */
         int32_t cache_subleaf; /* of leaf 0x8000001D, for the last level; or -1 */
 
         Place *places; /* by CPU */

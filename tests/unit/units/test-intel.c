@@ -140,6 +140,24 @@ static void ice_lake_counts_each_channel_once(void **state) {
                     unit_named("uncore_imc_free_running")->on_request);
 }
 
+static void an_offline_socket_is_missing_without_pci_too(void **state) {
+        intel_cpu(0x8f);
+        rig_pmu("uncore_imc_0", 20, "0,8");
+        rig_pmu("uncore_imc_1", 21, "0,8");
+        rig_write("0-15\n", "/sys/devices/system/cpu/present");
+        rig_write("0-3,8-11\n", ONLINE_CPUS_PATH);
+        rig_discover();
+        assert_int_equal(unit_named("uncore_imc")->n_missing, 0);
+
+        rig_pmu("uncore_imc_0", 20, "0");
+        rig_pmu("uncore_imc_1", 21, "0");
+        rig_write("0-7\n", ONLINE_CPUS_PATH);
+        rig_discover();
+        assert_int_equal(unit_named("uncore_imc")->n_missing, 2);
+        assert_int_equal(unit_named("uncore_imc")->missing[1].id, 101);
+        assert_string_equal(ids_of(unit_named("uncore_imc"), 8), "100 101");
+}
+
 static void both_dies_of_a_package_are_counted(void **state) {
         intel_cpu(0x55);
         for (int cpu = 0; cpu < 16; cpu++)
@@ -183,6 +201,7 @@ int main(void) {
                 RIG_TEST(skylake_is_matched_by_function_too),
                 RIG_TEST(sandy_bridge_devices_are_not_taken_for_later_ones),
                 RIG_TEST(ice_lake_counts_each_channel_once),
+                RIG_TEST(an_offline_socket_is_missing_without_pci_too),
                 RIG_TEST(both_dies_of_a_package_are_counted),
                 RIG_TEST(clients_use_their_free_running_counters),
         };
