@@ -9,19 +9,15 @@
 typedef struct PerfUnit {
         const char *perf_name;
         const char *name;
-        const char *cpus; /* where perf's tables for it hold; NULL for anywhere */
+        bool is_fabric; /* the same event number is another block on each model */
 } PerfUnit;
 
+#define KNOWN_FABRICS "rome milan genoa turin venice"
+
 static const PerfUnit perf_units[] = {
-        { "cpu", "core" },
-        { "L3PMC", "amd_l3" },
-        /* The same number is another block on a client part. */
-        { "DFPMC", "amd_df", "server rome milan genoa turin venice !client" },
-        { "UMCPMC", "amd_umc" },
-        { "QPI LL", "uncore_qpi" },
-        { "UPI LL", "uncore_upi" },
-        { "CBO", "uncore_cbox" },
-        { "SBO", "uncore_sbox" },
+        { "cpu", "core" },        { "L3PMC", "amd_l3" },      { "DFPMC", "amd_df", true },
+        { "UMCPMC", "amd_umc" },  { "QPI LL", "uncore_qpi" }, { "UPI LL", "uncore_upi" },
+        { "CBO", "uncore_cbox" }, { "SBO", "uncore_sbox" },
 };
 
 typedef struct PerfKey {
@@ -126,7 +122,20 @@ static const char *describe(const json_t *entry) {
         return json_text(entry, "BriefDescription") ?: json_text(entry, "PublicDescription");
 }
 
-static int find_unit(const Builder *builder, const char *perf_name, uint32_t *ret, Error *error) {
+static int check_fabric(const Builder *builder, const char *event, Error *error) {
+        const Catalog *catalog = &builder->catalog;
+
+        if (cpu_sets_match(builder, KNOWN_FABRICS " server !client", error) <= 0)
+                return error_set(error, -ENODEV, "perf's fabric tables hold only on servers");
+        if (cpu_sets_match(builder, KNOWN_FABRICS, error) > 0 &&
+            name_index_get(&catalog->event_index, event) == NAME_NONE &&
+            catalog_is_foreign(catalog, NAME_EVENT, event))
+                return error_set(error, -ENODEV, "it belongs to the fabric of another generation");
+        return 0;
+}
+
+static int find_unit(const Builder *builder, const char *perf_name, const char *event, uint32_t *ret,
+                     Error *error) {
         const NameIndex *units = &builder->catalog.unit_index;
         PerfUnit unit = { .name = perf_name };
         char prefixed[NAME_SIZE];
@@ -139,13 +148,9 @@ static int find_unit(const Builder *builder, const char *perf_name, uint32_t *re
         size_t index = MIN(name_index_get(units, unit.name), name_index_get(units, prefixed));
         if (index == NAME_NONE)
                 return error_set(error, -ENODEV, "this machine does not have the unit '%.40s'", unit.name);
-        if (unit.cpus && cpu_sets_match(builder, unit.cpus, error) <= 0)
-                return error_set(error, -ENODEV,
-                                 "perf's %s tables are for the CPUs \"%s\", and this is not one", unit.name,
-                                 unit.cpus);
 
         *ret = (uint32_t) index;
-        return 0;
+        return unit.is_fabric ? check_fabric(builder, event, error) : 0;
 }
 
 static int read_event(Builder *builder, json_t *entry, const char *name, Error *error) {
@@ -155,7 +160,7 @@ static int read_event(Builder *builder, json_t *entry, const char *name, Error *
 
         if (name_index_get(&builder->pinned, name) != NAME_NONE)
                 return error_set(error, -EEXIST, "perf's tables have it wrong, so the catalog's own stays");
-        if ((r = find_unit(builder, json_text(entry, "Unit") ?: "cpu", &event.code.unit, error)) < 0 ||
+        if ((r = find_unit(builder, json_text(entry, "Unit") ?: "cpu", name, &event.code.unit, error)) < 0 ||
             (r = encode(entry, &catalog->units[event.code.unit], &event.code.config, error)) < 0)
                 return r;
         event.measure = parse_scale(entry, &event.scale);

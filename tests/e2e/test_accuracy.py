@@ -1,0 +1,116 @@
+"""Known simulated traffic comes back as the right bytes and ratios, on every machine."""
+
+import pytest
+from harness import SHARED, wait_for
+
+BUILT_IN = ("genoa turin milan rome naples bergamo venice ryzen hygon opteron jaguar broadwell skylake icelake "
+            "l220 pl310 hygon,model=4 hygon,model=6 icelake,model=0x8f icelake,model=0xad "
+            "icelake,sockets=1,model=0x9e icelake,sockets=1,model=0x97").split()
+DUMPS = [pytest.param(str(path), id=path.stem, marks=pytest.mark.slow)
+         for path in sorted(SHARED.glob("machines/*.cpuid")) if "hyperv" not in path.stem]
+QUIET = "[Sampling]\nMetrics=none\n"
+
+# What a ratio is, in the simulator's terms.
+RATIOS = {
+    "dram_utilization": lambda t: t["dram_busy_clocks"] / t["dram_clocks"],
+    "dram_local_share": lambda t: t["dram_local_bytes"] / t["dram_bytes"],
+    "dram_remote_share": lambda t: t["dram_remote_bytes"] / t["dram_bytes"],
+    "l2_miss_ratio": lambda t: t["l2_misses"] / t["l2_accesses"],
+    "l3_miss_ratio": lambda t: t["l3_misses"] / t["l3_accesses"],
+    "l3_miss_latency": lambda t: (t.get("l3_miss_latency_ns") or t["l3_miss_latency_clocks"])
+    / t["l3_miss_latency_requests"],
+    "l3_misses_per_kilo_instruction": lambda t: 1000 * t["l3_misses"] / t["instructions"],
+    "dram_bytes_per_instruction": lambda t: t["dram_bytes"] / t["instructions"],
+}
+
+
+def growth(before, after):
+    return {key: after[key] - value for key, value in before.items() if isinstance(value, int)}
+
+
+def truth_of(row, before, after):
+    """The growth of every figure on the machine or socket of a row."""
+    if "package" in row:
+        before, after = (next(s for s in t["sockets"] if s["socket"] == row["package"]) for t in (before, after))
+    return growth(before, after)
+
+
+def figure_name(metric):
+    return metric.removeprefix("fabric_").replace("_bandwidth", "_bytes")
+
+
+def roll_ups(sample):
+    return [row for row in sample["metrics"] if "domain" not in row]
+
+
+def check_exact(daemon, metrics):
+    """Counts stand still at both ends, so that the counters and the truth span the same traffic."""
+    daemon.sim("freeze")
+    with daemon.connect() as connection:
+        connection.call("Begin", metrics=metrics)
+        before = daemon.sim("truth")
+        daemon.sim("unfreeze")
+        daemon.sim("freeze")
+        after = daemon.sim("truth")
+        rows = roll_ups(connection.call("Lap")["sample"])
+    daemon.sim("unfreeze")
+
+    assert {row["name"] for row in rows} == set(metrics)
+    for row in rows:
+        truth = truth_of(row, before, after)
+        if row["name"] in RATIOS:
+            assert row["value"] == pytest.approx(RATIOS[row["name"]](truth), rel=1e-6), row
+        else:
+            assert row["volume"] == pytest.approx(truth[figure_name(row["name"])], rel=1e-12), row
+
+
+def check_steady(daemon, metrics):
+    with daemon.connect() as connection:
+        start = connection.call("Begin", metrics=metrics)["sample"]["monotonicUSec"]
+
+        def complete():
+            rows = roll_ups(connection.call("Lap", sinceBegin=True)["sample"])
+            return all("value" in row for row in rows) and rows
+
+        rows = wait_for(complete, "every event to have had a turn")
+
+    before, after = daemon.sim("truth", start), daemon.sim("truth", start + 1_000_000)
+    assert {row["name"] for row in rows} == set(metrics)
+    for row in rows:
+        truth = truth_of(row, before, after)
+        expected = RATIOS[row["name"]](truth) if row["name"] in RATIOS else truth[figure_name(row["name"])]
+        assert row["value"] == pytest.approx(expected, rel=0.01), row
+
+
+@pytest.mark.parametrize("machine", BUILT_IN + DUMPS)
+def test_traffic(daemons, machine):
+    daemon = daemons(f"{machine},traffic=steady,speed=5", config=QUIET)
+    metrics = daemon.call("List")["metrics"]
+    default = [metric["name"] for metric in metrics if metric["default"]]
+    assert "dram_bandwidth" in default or machine in ("l220", "pl310")
+
+    dram_rotates = any(name in machine for name in ("rome", "milan", "bergamo", "hygon,"))
+    check_exact(daemon, [name for name in default if not (dram_rotates and name.startswith("dram_"))])
+    check_steady(daemon, [metric["name"] for metric in metrics])
+
+
+def test_torrent(daemons):
+    """Its links count in steps of 65,536, so each is within one step."""
+    daemon = daemons("torrent,traffic=steady", config=QUIET)
+    configs = [0x01000007 | link << 8 for link in range(4)] + [0x01100007 | link << 8 for link in range(7)]
+    configs += [0x01400000, 0x01400100, 0x020121000B]
+
+    daemon.sim("freeze")
+    with daemon.connect() as connection:
+        connection.call("Begin", metrics=["default"], events=["PM_PBUS_MCD1_RCMD_HIT"])
+        before = [daemon.sim("count", "torrent", hex(config))["total"] for config in configs]
+        daemon.sim("unfreeze")
+        daemon.sim("freeze")
+        sample = connection.call("Lap")["sample"]
+    *links, hits, misses, directory_hits = (daemon.sim("count", "torrent", hex(config))["total"] - start
+                                            for config, start in zip(configs, before))
+
+    volumes = [row["volume"] for row in sample["metrics"] if "instance" in row]
+    assert volumes == pytest.approx(links, abs=65536)
+    assert roll_ups(sample)[-1]["value"] == pytest.approx(misses / (hits + misses), rel=1e-6)
+    assert [row["volume"] for row in sample["counts"] if "MCD" in row["event"]] == [directory_hits]
