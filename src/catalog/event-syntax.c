@@ -115,7 +115,7 @@ static int encode_alias(Parse *parse, Error *error) {
 
 static int refuse_word(const Parse *parse, const char *word, Error *error) {
         const Catalog *catalog = parse->catalog;
-        const UnitInfo *unit = parse->terms.unit;
+        const UnitInfo *unit = &catalog->units[parse->event.code.unit];
         Nearest nearest = { .wanted = word };
 
         if (name_index_get(&catalog->event_index, word) == NAME_NONE &&

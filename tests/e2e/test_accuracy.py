@@ -3,8 +3,8 @@
 import pytest
 from harness import SHARED, wait_for
 
-BUILT_IN = ("genoa turin milan rome naples bergamo venice ryzen hygon opteron jaguar broadwell skylake icelake "
-            "l220 pl310 hygon,model=4 hygon,model=6 icelake,model=0x8f icelake,model=0xad "
+BUILT_IN = ("genoa turin milan rome naples bergamo venice ryzen hygon opteron jaguar broadwell skylake "
+            "icelake l220 pl310 hygon,model=4 hygon,model=6 icelake,model=0x8f icelake,model=0xad "
             "icelake,sockets=1,model=0x9e icelake,sockets=1,model=0x97").split()
 DUMPS = [pytest.param(str(path), id=path.stem, marks=pytest.mark.slow)
          for path in sorted(SHARED.glob("machines/*.cpuid")) if "hyperv" not in path.stem]
@@ -31,7 +31,8 @@ def growth(before, after):
 def truth_of(row, before, after):
     """The growth of every figure on the machine or socket of a row."""
     if "package" in row:
-        before, after = (next(s for s in t["sockets"] if s["socket"] == row["package"]) for t in (before, after))
+        before, after = (next(s for s in t["sockets"] if s["socket"] == row["package"])
+                         for t in (before, after))
     return growth(before, after)
 
 

@@ -66,7 +66,8 @@ def test_the_manuals_examples(daemons):
 
 
 def test_overrides_reach_the_metrics_built_on_them(daemons):
-    swapped = own(unit="amd_umc", events=[{"name": "UMC_CAS_CMD.RD", "fields": {"event": 10, "rdwrmask": 2}}],
+    swapped = own(unit="amd_umc",
+                  events=[{"name": "UMC_CAS_CMD.RD", "fields": {"event": 10, "rdwrmask": 2}}],
                   metrics=[{"name": "dram_write_bandwidth", "formula": "128 * umc_cas_cmd.wr"}])
     daemon = with_files(daemons, "ryzen", {"a.json": swapped}).start()
     (total,), truth = measure(daemon, ["dram_bandwidth"])
@@ -74,9 +75,9 @@ def test_overrides_reach_the_metrics_built_on_them(daemons):
 
 
 def test_as_people_save_it(daemons):
-    text = ('\ufeff# mine\r\n{"Version": "1", /* "x": [\r\n */ "SECTIONS": [{"Unit": "AMD_DF", // the fabric\r\n'
-            '\t"events": [{"Name": "Mine", "caveat": null, "Description": "a // b, ] \\" #\\n\\u001b[2J",\r\n'
-            '"Fields": {"Event": 31, "UMask": " 0x7FE ",},},],},],}')
+    text = ('\ufeff# mine\r\n{"Version": "1", /* "x": [\r\n */ "SECTIONS": [{"Unit": "AMD_DF", // fabric\r\n'
+            '\t"events": [{"Name": "Mine", "Description": "a // b, ] \\" #\\n\\u001b[2J",\r\n'
+            '"caveat": null, "Fields": {"Event": 31, "UMask": " 0x7FE ",},},],},],}')
     others = {"empty.json": "", "b.json.bak": "nonsense", "metricgroups.json": {"a": "b"}}
     events, _ = listing(with_files(daemons, "ryzen", {"a.JSON": text, **others}).start())
     assert events["mine"]["encoding"] == "amd_df/event=0x1f,umask=0x7fe/"
@@ -114,7 +115,7 @@ def test_perf_files(daemons):
 
     (rate, volume, share), truth = measure(daemon, ["reads", "read_volume", "read_share"])
     assert (rate["measure"], rate["volume"]) == ("MB/s", pytest.approx(truth["dram_read_bytes"] / 1e6))
-    assert (volume["measure"], volume["volume"]) == ("MiB/s", pytest.approx(truth["dram_read_bytes"] / 2**20))
+    assert (volume["measure"], volume["volume"]) == ("MiB/s", truth["dram_read_bytes"] / 2**20)
     assert share["value"] == pytest.approx(truth["dram_read_bytes"] / truth["dram_bytes"])
 
 
