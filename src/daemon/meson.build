@@ -1,2 +1,20 @@
-daemon_main = []
-daemon_dep = declare_dependency(dependencies: base_dep)
+daemon_needs = [sampler_dep, sim_dep, catalog_dep, metrics_dep, libcap, libinih, libsystemd]
+daemon_lib = static_library(
+        'daemon',
+        files(
+                'config.c',
+                'daemon.c',
+                'listeners.c',
+                'lock.c',
+                'loop.c',
+                'options.c',
+                'privileges.c',
+                'reload.c',
+                'settings.c',
+                'spawn.c',
+                'supervisor.c',
+        ),
+        dependencies: daemon_needs,
+)
+daemon_main = files('main.c')
+daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_needs)

@@ -130,6 +130,8 @@ typedef struct LedgerDomain {
         uint32_t unit, id, part;
         int32_t package, node;
         uint32_t counters;
+        uint32_t has_had_cpus; /* 0 for a stand-in on a die that was never online */
+        uint32_t padding;
         _Atomic int32_t owner;                /* a CPU, or -1 */
         _Atomic uint32_t listed;              /* 0 while it is not to be shown */
         _Atomic uint64_t cpus[CPUS_MAX / 64]; /* those online */
@@ -158,7 +160,9 @@ typedef struct LedgerUnit {
         UnitInfo info;
         char access_reason[240]; /* why it is counted the way it is */
         uint32_t present;        /* 0 if it was seen only by an earlier run */
+        uint32_t on_request;     /* has domains only while an event of it is asked for */
         uint32_t n_slots;
+        uint32_t padding;
         LedgerEvent events[UNIT_EVENTS_MAX];
 } LedgerUnit;
 

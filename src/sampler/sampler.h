@@ -14,22 +14,26 @@ typedef struct Sampler Sampler;
 typedef struct SamplerHooks {
         /* On an owner thread: a round that was asked for or is watched has completed. */
         void (*announce)(void *data);
-        /* On an owner thread, one at a time: a round has completed in a new second. */
+        /* On an owner thread, one at a time: the first Interval of a new second has ended. */
         void (*record)(void *data, uint64_t round_ns, uint64_t now_ns);
         /* sampler_configure() has ended a watch. */
         void (*evict)(void *data, uint32_t watch, uint64_t tag, const Error *error);
         void *data;
 } SamplerHooks;
 
-/* Finds the domains, and touches no register. The host, machine and ledger must outlive the sampler. */
+/* Touches no register. The host, machine and ledger must outlive the sampler. */
 int sampler_new(Host *host, const Machine *machine, Ledger *ledger, const SamplerHooks *hooks, Sampler **ret,
                 Error *error);
-/* Takes a last sample and disables our counters, those that an earlier run left behind too. */
-void sampler_free(Sampler *sampler);
+/* Takes a last sample and disables our counters, those that an earlier run left behind too. False if an
+ * owner thread is stuck: nothing that the sampler was given may be freed then. */
+bool sampler_free(Sampler *sampler);
 DEFINE_CLEANUP(Sampler *, sampler_free)
 
 /* The unit behind an EventCode's index, or NULL. */
 const Unit *sampler_unit(const Sampler *sampler, uint32_t index);
+
+/* Whether any event is counted through perf. */
+bool sampler_uses_perf(const Sampler *sampler);
 
 /* Replaces the policy and the configured events, or changes nothing. On failure `ret_culprit` is the index
  * of the event at fault, or -1. */
@@ -42,9 +46,11 @@ bool sampler_request(Sampler *sampler, const LinkRequest *request, size_t size, 
 void sampler_drop_watches(Sampler *sampler);
 
 /* Starts the owner threads. Counting begins here. */
-int sampler_start(Sampler *sampler);
-/* Becomes readable when an owner needs sampler_maintain(). */
+void sampler_start(Sampler *sampler);
+/* An eventfd, which the caller drains. It becomes readable when an owner needs sampler_maintain(). */
 int sampler_fd(const Sampler *sampler);
+/* A hint that CPUs may have come or gone, for the next sampler_maintain(). */
+void sampler_suspect_hotplug(Sampler *sampler);
 /* Follows hotplug and changes of access. Returns when to call it again at the latest, or NSEC_NEVER. */
 uint64_t sampler_maintain(Sampler *sampler);
 

@@ -90,7 +90,8 @@ class Daemon:
         self.log_path = self.directory / "log"
         self.directory.mkdir(parents=True, exist_ok=True)
         self.config.write_text(config)
-        self.command = [BUILD / "uncored", "--config", self.config, "--runtime-dir", self.runtime, *arguments]
+        self.command = [BUILD / "uncored", "--config", self.config, "--runtime-dir", self.runtime]
+        self.command += arguments
         if simulate:
             self.command += ["--simulate", simulate]
         self.process = None

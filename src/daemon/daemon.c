@@ -1,0 +1,104 @@
+/* Putting the parts together, and taking them apart. */
+
+#include "daemon/daemon.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "sim/sim.h"
+
+void daemon_init(Daemon *daemon, const Options *options) {
+        *daemon = (Daemon){
+                .options = options,
+                .supervisor = { .program = -1, .ledger = -1, .rounds = { -1, -1 }, .control = -1 },
+        };
+        listeners_inherit(&daemon->listeners);
+}
+
+int daemon_open(Daemon *daemon, bool persistent, Error *error) {
+        const Options *options = daemon->options;
+        char path[PATH_MAX];
+
+        snprintf(path, sizeof(path), "%s/simulator", options->runtime_directory);
+        int r = options->simulate
+                        ? sim_open(options->simulate, persistent ? path : NULL, &daemon->host, error)
+                        : host_open_linux(options->root, &daemon->host, error);
+        if (r < 0)
+                return r;
+
+        snprintf(path, sizeof(path), "%s/ledger", options->runtime_directory);
+        return ledger_open(persistent ? path : NULL, daemon->host->identity, &daemon->ledger, error);
+}
+
+static void record_history(void *data, uint64_t round_ns, uint64_t now_ns) {
+        Daemon *daemon = data;
+        const Settings *settings = hazard_acquire(&daemon->settings, &daemon->recording);
+
+        if (settings)
+                recorder_record(settings->recorder, round_ns, now_ns);
+}
+
+int daemon_discover(Daemon *daemon, Error *error) {
+        SamplerHooks hooks = { .announce = supervisor_announce,
+                               .record = record_history,
+                               .evict = supervisor_evict,
+                               .data = daemon };
+        int r = machine_discover(daemon->host, &daemon->machine, error);
+
+        return r < 0 ? r
+                     : sampler_new(daemon->host, daemon->machine, daemon->ledger, &hooks, &daemon->sampler,
+                                   error);
+}
+
+static void replace_settings(Daemon *daemon, Settings *replacement) {
+        Settings *old = atomic_exchange(&daemon->settings, replacement);
+
+        if (old) {
+                old->next_retired = daemon->retired;
+                daemon->retired = old;
+        }
+        for (Settings **link = &daemon->retired; *link;)
+                if (*link == daemon->recording)
+                        link = &(*link)->next_retired;
+                else
+                        settings_free(TAKE_VALUE(*link, (*link)->next_retired));
+}
+
+int daemon_configure(Daemon *daemon, Error *error) {
+        _cleanup_(settings_freep) Settings *settings = NULL;
+
+        int r = settings_load(daemon->options, daemon->machine, daemon->sampler, daemon->ledger, &settings,
+                              error);
+        if (r < 0)
+                return r;
+        if (privileges_needed(daemon->host, daemon->machine, settings->config.policy.access, false) &
+                    daemon->privileges.dropped &&
+            settings->config.policy.access != ((const Settings *) daemon->settings)->config.policy.access)
+                return error_set(
+                        error, -EPERM,
+                        "This Access= needs capabilities that uncored has given up. Restart it instead; the totals are kept.");
+
+        r = settings_apply(settings, daemon->sampler, error);
+        if (r < 0)
+                return r;
+
+        replace_settings(daemon, TAKE_PTR(settings));
+        return 0;
+}
+
+void daemon_done(Daemon *daemon) {
+        listeners_done(&daemon->listeners);
+        /* A stuck thread may yet wake, so all that it uses stays until the process ends. */
+        if (!sampler_free(daemon->sampler))
+                _exit(EXIT_FAILURE);
+
+        supervisor_done(&daemon->supervisor);
+        sd_event_source_unref(daemon->upkeep);
+        sd_event_unref(daemon->loop);
+        daemon->recording = NULL;
+        replace_settings(daemon, NULL);
+        privileges_done(&daemon->privileges);
+        ledger_free(daemon->ledger);
+        machine_freep(&daemon->machine);
+        host_free(daemon->host);
+}

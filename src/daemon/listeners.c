@@ -1,0 +1,119 @@
+#include "daemon/listeners.h"
+
+#include <netdb.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/text.h"
+
+#define SOCKET_FLAGS (SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK)
+
+DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
+
+void listeners_inherit(Listeners *listeners) {
+        _cleanup_free_ char **names = NULL;
+        int n_passed = sd_listen_fds_with_names(true, &names);
+
+        *listeners = (Listeners){ .varlink = -1, .metrics = -1 };
+        for (int i = 0; i < n_passed; i++) {
+                int fd = SD_LISTEN_FDS_START + i;
+
+                if (listeners->varlink < 0 && sd_is_socket(fd, AF_UNIX, SOCK_STREAM, true) > 0 &&
+                    !streq(names[i], "metrics"))
+                        listeners->varlink = fd;
+                else if (listeners->metrics < 0 && streq(names[i], "metrics"))
+                        listeners->metrics = fd;
+                else
+                        close(fd);
+                free(names[i]);
+        }
+}
+
+static int open_varlink(Listeners *listeners, const char *directory, gid_t group, Error *error) {
+        struct sockaddr_un address = { .sun_family = AF_UNIX };
+        const char *path = address.sun_path;
+
+        if (snprintf(address.sun_path, sizeof(address.sun_path), "%s/io.uncored", directory) >=
+            (int) sizeof(address.sun_path))
+                return error_set(
+                        error, -ENAMETOOLONG,
+                        "A socket's path can have %zu bytes at most, so %s is too long for --runtime-dir.",
+                        sizeof(address.sun_path) - 1, directory);
+
+        /* Left by a daemon that was killed: we hold the directory's lock. */
+        unlink(path);
+        listeners->varlink = socket(AF_UNIX, SOCKET_FLAGS, 0);
+
+        mode_t mask = umask(0117);
+        bool bound = listeners->varlink >= 0 &&
+                     bind(listeners->varlink, (struct sockaddr *) &address, sizeof(address)) >= 0;
+        umask(mask);
+        if (bound)
+                listeners->path = strdup(path);
+        if (bound && (group == (gid_t) -1 || lchown(path, (uid_t) -1, group) >= 0) &&
+            listen(listeners->varlink, SOMAXCONN) >= 0)
+                return 0;
+
+        int r = errno_code();
+        return error_set(error, r, "Cannot listen on %s: %s", path, strerror(-r));
+}
+
+static int resolve(const char *text, struct addrinfo **ret, Error *error) {
+        static const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
+        _cleanup_free_ char *copy = strdup(text);
+        char *host = copy, *port = copy ? strrchr(copy, ':') : NULL;
+        uint64_t number;
+
+        if (!port || port == host || parse_u64(port + 1, &number) < 0 || number == 0 || number > UINT16_MAX)
+                return error_set(
+                        error, -EINVAL,
+                        "--listen-metrics takes ADDR:PORT, such as 127.0.0.1:9847 or [::]:9847, not '%s'.",
+                        text);
+
+        *port++ = '\0';
+        if (host[0] == '[' && port[-2] == ']') {
+                host++;
+                port[-2] = '\0';
+        }
+
+        int r = getaddrinfo(host, port, &hints, ret);
+        return r == 0 ? 0 : error_set(error, -EINVAL, "Cannot listen on %s: %s", text, gai_strerror(r));
+}
+
+static int open_metrics(Listeners *listeners, const char *text, Error *error) {
+        _cleanup_(freeaddrinfop) struct addrinfo *address = NULL;
+        int on = 1, r = resolve(text, &address, error);
+
+        if (r < 0)
+                return r;
+
+        closep(&listeners->metrics);
+        listeners->metrics = socket(address->ai_family, SOCKET_FLAGS, 0);
+        if (listeners->metrics >= 0 &&
+            setsockopt(listeners->metrics, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) >= 0 &&
+            bind(listeners->metrics, address->ai_addr, address->ai_addrlen) >= 0 &&
+            listen(listeners->metrics, SOMAXCONN) >= 0)
+                return 0;
+
+        r = errno_code();
+        return error_set(error, r, "Cannot listen on %s: %s", text, strerror(-r));
+}
+
+int listeners_open(Listeners *listeners, const Options *options, gid_t group, Error *error) {
+        int r = options->metrics_address ? open_metrics(listeners, options->metrics_address, error) : 0;
+
+        return r < 0 || listeners->varlink >= 0
+                       ? r
+                       : open_varlink(listeners, options->runtime_directory, group, error);
+}
+
+void listeners_done(Listeners *listeners) {
+        if (listeners->path)
+                unlink(listeners->path);
+        free(listeners->path);
+        closep(&listeners->varlink);
+        closep(&listeners->metrics);
+}

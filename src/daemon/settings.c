@@ -1,0 +1,178 @@
+#include "daemon/settings.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+static int load_catalog(Settings *settings, const char *config_path, const Machine *machine,
+                        const Sampler *sampler, Error *error) {
+        CatalogMachine description = { .cpu = &machine->cpu,
+                                       .aliases = machine->aliases,
+                                       .n_aliases = machine->n_aliases };
+        const char *slash = strrchr(config_path, '/');
+        char directory[PATH_MAX];
+
+        for (uint32_t index = 0; index < UNITS_MAX; index++) {
+                const Unit *unit = sampler_unit(sampler, index);
+
+                description.units[index] = unit ? &unit->info : NULL;
+        }
+
+        snprintf(directory, sizeof(directory), "%.*scatalog.d", slash ? (int) (slash + 1 - config_path) : 0,
+                 config_path);
+        return catalog_load(&description, directory, &settings->catalog, error);
+}
+
+static bool has_counters(const Machine *machine) {
+        for (size_t i = 0; i < machine->n_units; i++)
+                if (!machine->units[i].on_request)
+                        return true;
+        return false;
+}
+
+static void blame(const SettingsItem *item, Error *error) {
+        error_prefix(error, "%s:%u: %s=: ", item->line->file, item->line->line,
+                     item->is_metric ? "Metrics" : "Events");
+}
+
+static int add_item(Settings *settings, SettingsItem item, bool lenient, Error *error) {
+        _cleanup_free_ char *text = item.text;
+
+        if (!text || !ARRAY_RESERVE(settings->items, settings->items_capacity, settings->n_items + 1))
+                return error_set(error, -ENOMEM, "out of memory");
+
+        int r = (item.is_metric ? selection_add_metrics : selection_add_events)(
+                &settings->selection, settings->catalog, text, error);
+        if (r < 0)
+                blame(&item, error);
+        if (r == -ENODEV && lenient) {
+                log_warning("%s. It is left out.", error->text);
+                return 0;
+        }
+        if (r < 0)
+                return r;
+
+        item.text = TAKE_PTR(text);
+        item.end = settings->selection.n_requests;
+        settings->items[settings->n_items++] = item;
+        return 0;
+}
+
+static int add_list(Settings *settings, const ConfigList *list, bool is_metric, bool lenient, Error *error) {
+        for (const ConfigLine *line = list->lines; line < list->lines + list->n_lines; line++) {
+                size_t length;
+
+                for (const char *at = line->text; (at = selection_next_item(at, &length)); at += length) {
+                        int r = add_item(settings,
+                                         (SettingsItem){ .line = line,
+                                                         .text = strndup(at, length),
+                                                         .is_metric = is_metric },
+                                         lenient, error);
+
+                        if (r < 0)
+                                return r;
+                }
+        }
+        return 0;
+}
+
+int settings_load(const Options *options, const Machine *machine, const Sampler *sampler, Ledger *ledger,
+                  Settings **ret, Error *error) {
+        _cleanup_(settings_freep) Settings *settings = calloc(1, sizeof(Settings));
+        /* A fleet's configuration must not stop the daemon on a machine that has nothing to count. */
+        bool lenient = !has_counters(machine);
+
+        if (!settings)
+                return error_set(error, -ENOMEM, "out of memory");
+
+        int r = config_load(options->config_path, options->config_given, &settings->config, error);
+        if (r >= 0)
+                r = load_catalog(settings, options->config_path, machine, sampler, error);
+        if (r >= 0)
+                r = add_list(settings, &settings->config.metrics, true, lenient, error);
+        if (r >= 0)
+                r = add_list(settings, &settings->config.events, false, lenient, error);
+        if (r < 0)
+                return r;
+
+        r = recorder_new(ledger, settings->catalog, &settings->selection, settings->config.history_ns,
+                         &settings->recorder);
+        if (r < 0)
+                return error_set(error, r, "Cannot set up the history: %s", strerror(-r));
+
+        *ret = TAKE_PTR(settings);
+        return 0;
+}
+
+void settings_free(Settings *settings) {
+        if (!settings)
+                return;
+
+        recorder_freep(&settings->recorder);
+        for (size_t i = 0; i < settings->n_items; i++)
+                free(settings->items[i].text);
+        free(settings->items);
+        selection_done(&settings->selection);
+        catalog_freep(&settings->catalog);
+        config_done(&settings->config);
+        free(settings);
+}
+
+int settings_apply(const Settings *settings, Sampler *sampler, Error *error) {
+        int culprit, r = sampler_configure(sampler, &settings->config.policy, settings->selection.requests,
+                                           settings->selection.n_requests, &culprit, error);
+
+        for (size_t i = 0; r < 0 && culprit >= 0 && i < settings->n_items; i++)
+                if ((size_t) culprit < settings->items[i].end) {
+                        error_prefix(error, "%.80s: ", settings->items[i].text);
+                        blame(&settings->items[i], error);
+                        break;
+                }
+        return r;
+}
+
+/* Returns the size of the list, with its NUL. */
+static uint64_t write_items(FILE *stream, const Settings *settings, bool is_metric) {
+        long start = ftell(stream);
+
+        for (size_t i = 0; i < settings->n_items; i++)
+                if (settings->items[i].is_metric == is_metric)
+                        fprintf(stream, "%s%s", ftell(stream) > start ? " " : "", settings->items[i].text);
+        fputc('\0', stream);
+        return (uint64_t) (ftell(stream) - start);
+}
+
+int settings_seal(const Settings *settings, LinkSetup setup) {
+        _cleanup_free_ void *catalog = NULL;
+        _cleanup_free_ char *lists = NULL;
+        size_t catalog_size, lists_size;
+
+        int r = catalog_pack(settings->catalog, &catalog, &catalog_size);
+        if (r < 0)
+                return r;
+
+        FILE *stream = open_memstream(&lists, &lists_size);
+        if (!stream)
+                return -ENOMEM;
+
+        setup.catalog_size = catalog_size;
+        setup.metrics_size = write_items(stream, settings, true);
+        setup.events_size = write_items(stream, settings, false);
+        if (fclose(stream) != 0)
+                return -ENOMEM;
+
+        const struct iovec parts[] = { { &setup, sizeof(setup) },
+                                       { catalog, catalog_size },
+                                       { lists, lists_size } };
+        _cleanup_close_ int fd = memfd_create("setup", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+        if (fd < 0 ||
+            writev(fd, parts, ELEMENTSOF(parts)) != (ssize_t) (sizeof(setup) + catalog_size + lists_size) ||
+            fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
+                return errno_code();
+        return TAKE_FD(fd);
+}

@@ -1,0 +1,36 @@
+#pragma once
+
+/* The configuration and the catalog, resolved against this machine. A reload builds new settings aside. */
+
+#include "daemon/config.h"
+#include "daemon/options.h"
+#include "metrics/recorder.h"
+#include "sampler/sampler.h"
+
+/* One event, group or metric that the configuration names. */
+typedef struct SettingsItem {
+        const ConfigLine *line;
+        char *text;
+        bool is_metric;
+        size_t end; /* its requests come before this index */
+} SettingsItem;
+
+typedef struct Settings {
+        struct Settings *next_retired;
+        Config config;
+        Catalog *catalog;
+        Selection selection;
+        SettingsItem *items;
+        size_t n_items, items_capacity;
+        Recorder *recorder;
+} Settings;
+
+int settings_load(const Options *options, const Machine *machine, const Sampler *sampler, Ledger *ledger,
+                  Settings **ret, Error *error);
+void settings_free(Settings *settings);
+DEFINE_CLEANUP(Settings *, settings_free)
+
+/* Has the sampler count them. An error names the line at fault. */
+int settings_apply(const Settings *settings, Sampler *sampler, Error *error);
+/* A sealed memfd for the server. `setup` gives all but the sizes. */
+int settings_seal(const Settings *settings, LinkSetup setup);

@@ -1,0 +1,115 @@
+#include "sampler/claims.h"
+
+LedgerClaim *claims_find(const Claims *claims, uint32_t reg) {
+        for (LedgerClaim *claim = claims->records; claim < claims->records + LEDGER_CLAIMS_MAX; claim++)
+                if (claim->held && claim->reg == reg)
+                        return claim;
+        return NULL;
+}
+
+bool claims_any(const LedgerClaim *records) {
+        for (size_t i = 0; i < LEDGER_CLAIMS_MAX; i++)
+                if (records[i].held)
+                        return true;
+        return false;
+}
+
+static bool holds(const LedgerClaim *claim, uint64_t value, uint64_t written) {
+        return ((value ^ written) & claim->readable) == 0;
+}
+
+bool claim_confirm(LedgerClaim *claim, uint64_t value) {
+        uint64_t written = claim->value, previous = claim->previous;
+
+        if (holds(claim, value, written)) {
+                if (previous != written)
+                        claim->previous = written;
+                return true;
+        }
+        /* The last write never happened. */
+        if (holds(claim, value, previous)) {
+                claim->value = previous;
+                return true;
+        }
+
+        claim->held = false;
+        return false;
+}
+
+int claims_check_free(const Claims *claims, const Control *control) {
+        uint64_t value;
+        int r = claims->host->ops->port_read(claims->host, claims->port, control->reg, &value);
+
+        return r < 0 ? r : (value & control->busy ? -EBUSY : 0);
+}
+
+static LedgerClaim *claims_add(const Claims *claims, const Control *control, uint64_t value) {
+        for (LedgerClaim *claim = claims->records; claim < claims->records + LEDGER_CLAIMS_MAX; claim++) {
+                if (claim->held)
+                        continue;
+
+                claim->reg = control->reg;
+                claim->flags = control->flags;
+                claim->busy = control->busy;
+                claim->readable = control->readable;
+                claim->value = claim->previous = value;
+                claim->held = true;
+                return claim;
+        }
+        return NULL;
+}
+
+static int write_claimed(const Claims *claims, LedgerClaim *claim, uint64_t value) {
+        claim->previous = claim->value;
+        claim->value = value;
+        return claims->host->ops->port_write(claims->host, claims->port, claim->reg, value);
+}
+
+int claims_set(const Claims *claims, const Control *control) {
+        LedgerClaim *claim = claims_find(claims, control->reg);
+        uint64_t first = control->flags & CONTROL_STAGED ? control->busy : control->value, value;
+        Host *host = claims->host;
+
+        int r = host->ops->port_read(host, claims->port, control->reg, &value);
+        if (r < 0)
+                return r;
+        if (claim ? !claim_confirm(claim, value) : (value & control->busy) != 0)
+                return -EBUSY;
+
+        bool fresh = !claim;
+        if (fresh)
+                claim = claims_add(claims, control, first);
+        if (!claim)
+                return -ENOSPC;
+
+        r = write_claimed(claims, claim, first);
+        if (r == -EPERM && fresh)
+                claim->held = false;
+        if (r >= 0 && first != control->value)
+                r = write_claimed(claims, claim, control->value);
+        if (r >= 0)
+                r = host->ops->port_read(host, claims->port, control->reg, &value);
+        if (r < 0)
+                return r;
+
+        bool ours = claim_confirm(claim, value);
+        if (ours && claim->value == control->value)
+                return 0;
+        return !ours && (value & control->busy) ? -EBUSY : -ENODEV;
+}
+
+int claims_release(const Claims *claims, LedgerClaim *claim) {
+        uint64_t value;
+
+        if (!(claim->flags & CONTROL_KEEP)) {
+                int r = claims->host->ops->port_read(claims->host, claims->port, claim->reg, &value);
+
+                if (r >= 0 && claim_confirm(claim, value))
+                        r = claims->host->ops->port_write(claims->host, claims->port, claim->reg, 0);
+                if (r < 0)
+                        return r;
+        }
+
+        claim->held = false;
+        return 0;
+}
