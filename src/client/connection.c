@@ -212,6 +212,19 @@ static int receive_reply(Uncore *uncore, uint64_t period_ns, UncoreReply **ret) 
         return r;
 }
 
+/* The daemon answers PermissionDenied both to a stranger and to a member who asks for what needs root. A
+ * call that any member may make tells which fix to give. */
+static int explain_failure(Uncore *uncore, int code) {
+        UncoreReply *reply = NULL;
+
+        if (code != -EPERM || send_call(uncore, "Describe", json_object(), false, -1) < 0)
+                return code;
+
+        int r = receive_reply(uncore, 0, &reply);
+        uncore_reply_free(reply);
+        return r == -EPERM ? fail_not_in_group() : r ?: code;
+}
+
 int connection_call(Uncore *uncore, const char *method, json_t *parameters, int fd, UncoreReply **ret) {
         UncoreReply *unwanted = NULL;
         int r = send_call(uncore, method, parameters, false, fd);
@@ -221,7 +234,7 @@ int connection_call(Uncore *uncore, const char *method, json_t *parameters, int 
 
         r = receive_reply(uncore, 0, ret ?: &unwanted);
         uncore_reply_free(unwanted);
-        return r;
+        return explain_failure(uncore, r);
 }
 
 int connection_start_stream(Uncore *uncore, const char *method, json_t *parameters, uint64_t period_ns) {
@@ -240,5 +253,5 @@ int uncore_next(Uncore *uncore, UncoreReply **ret) {
                 return 0;
 
         int r = receive_reply(uncore, uncore->stream_period_ns, ret);
-        return r < 0 ? r : 1;
+        return r < 0 ? explain_failure(uncore, r) : 1;
 }

@@ -16,13 +16,15 @@ const char *uncore_error(void) {
         return thread_error()->text;
 }
 
+int fail_not_in_group(void) {
+        return fail(-EACCES,
+                    "Permission denied: only root and the group uncored may read the counters. Join it "
+                    "with 'sudo usermod -aG uncored $USER', then log in again.");
+}
+
 int fail_to_connect(const char *path, int code) {
         if (code == -EACCES)
-                return fail(
-                        -EACCES,
-                        "Permission denied on %s: only root and the group uncored may read the counters. "
-                        "Join it with 'sudo usermod -aG uncored $USER', then log in again.",
-                        path);
+                return fail_not_in_group();
         if (code == -EAGAIN)
                 return fail(-ETIMEDOUT,
                             "uncored takes no connections on %s. See 'systemctl status uncored'.", path);
@@ -42,6 +44,7 @@ int fail_as_told(const char *name, const char *detail) {
                 const char *preface;
         } known[] = {
                 { "io.uncored.InvalidEvent", -EINVAL, "" },
+                { "io.uncored.InvalidCall", -EINVAL, "" },
                 { "io.uncored.NotCounted", -ENODATA, "" },
                 { "io.uncored.Conflict", -EBUSY, "" },
                 { "io.uncored.LimitExceeded", -EDQUOT, "" },

@@ -23,6 +23,8 @@ static json_t *with_names(json_t *parameters, const char *field, const char *nam
 
 static json_t *with_selection(json_t *parameters, const Uncore *uncore, const char *events,
                               const char *metrics) {
+        if (uncore->summary)
+                json_object_set_new(parameters, "summary", json_true());
         return with_names(with_names(parameters, "events", events), "metrics", metrics);
 }
 

@@ -10,7 +10,7 @@
 #include "ctl/verbs.h"
 
 #define LISTEN_FDS_START 3
-#define LISTENERS_MAX 8
+#define LISTENERS_MAX 4
 
 enum {
         OPTION_TEXTFILE = OPTION_LONG,

@@ -86,6 +86,14 @@ static int run_watch(Invocation *invocation) {
             uncore_watch(view.uncore, view.events, view.metrics, interval_usec) < 0)
                 return daemon_failure();
 
+        /* The first reply looks back over the daemon's own interval, when what is named was not counted. */
+        if (view.events || view.metrics || interval_usec != UNCORE_DEFAULT) {
+                _cleanup_(uncore_reply_freep) UncoreReply *start = NULL;
+
+                if (uncore_next(view.uncore, &start) < 0)
+                        return daemon_failure();
+        }
+
         for (; count > 0; count--) {
                 UncoreReply *reply = NULL;
                 int r = uncore_next(view.uncore, &reply);

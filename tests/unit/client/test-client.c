@@ -132,8 +132,7 @@ static void test_errors_leave_the_connection_usable(void **state) {
         } errors[] = {
                 { "io.uncored.InvalidEvent", -EINVAL }, { "io.uncored.NotCounted", -ENODATA },
                 { "io.uncored.Conflict", -EBUSY },      { "io.uncored.LimitExceeded", -EDQUOT },
-                { "io.uncored.Unavailable", -EIO },     { "org.varlink.service.PermissionDenied", -EPERM },
-                { "io.uncored.NewInFuture", -EIO },
+                { "io.uncored.Unavailable", -EIO },     { "io.uncored.NewInFuture", -EIO },
         };
         UncoreReply *reply = NULL;
         char message[200];
@@ -146,6 +145,20 @@ static void test_errors_leave_the_connection_usable(void **state) {
                 assert_non_null(strstr(uncore_error(), "why?[2J"));
                 assert_null(reply);
         }
+}
+
+static void test_strangers_and_members_get_different_fixes(void **state) {
+        static const char denied[] = "{\"error\":\"org.varlink.service.PermissionDenied\"}";
+
+        answer(denied);
+        answer("{}");
+        assert_int_equal(uncore_resume(uncore), -EPERM);
+        assert_non_null(strstr(uncore_error(), "needs root"));
+
+        answer(denied);
+        answer(denied);
+        assert_int_equal(uncore_resume(uncore), -EACCES);
+        assert_non_null(strstr(uncore_error(), "usermod"));
 }
 
 static void test_late_reply_is_not_taken_for_the_next(void **state) {
@@ -197,6 +210,7 @@ int main(void) {
                 TEST(test_fields),
                 TEST(test_stream_in_every_envelope),
                 TEST(test_errors_leave_the_connection_usable),
+                TEST(test_strangers_and_members_get_different_fixes),
                 TEST(test_late_reply_is_not_taken_for_the_next),
                 TEST(test_hang_up_raises_no_signal),
                 TEST(test_refusal_before_the_call_is_heard),
