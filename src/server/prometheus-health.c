@@ -51,7 +51,7 @@ static bool find_domains(Health *health, const Ledger *ledger, const Selection *
                         end++;
 
                 /* These exist only because a client is watching them. */
-                if (!configured[record->unit])
+                if (ledger->units[record->unit].on_request && !configured[record->unit])
                         continue;
                 if (!ARRAY_RESERVE(health->domains, health->domains_capacity, health->n_domains + 1))
                         return false;

@@ -50,7 +50,7 @@ void prometheus_free(Prometheus *prometheus) {
 }
 
 static void follow_setup(Prometheus *prometheus, Setup *setup) {
-        if (prometheus->setup == setup)
+        if (prometheus->setup && prometheus->setup->generation == setup->generation)
                 return;
 
         report_done(&prometheus->report);
