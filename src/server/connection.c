@@ -114,9 +114,12 @@ static bool has_call(Connection *connection) {
         return end != NULL;
 }
 
+/* A call that cannot start yet is left in the socket, but for its first piece. */
 static bool wants_input(Connection *connection) {
+        bool busy = connection->call.active || connection->n_queued > 0;
+
         return !connection->ended && !has_call(connection) &&
-               connection->input.size - connection->consumed <= CALL_BYTES_MAX;
+               connection->input.size - connection->consumed <= (busy ? 0 : CALL_BYTES_MAX);
 }
 
 static bool is_done(Connection *connection) {
@@ -200,10 +203,12 @@ static void receive(Connection *connection) {
                 return;
 
         connection->user->bytes -= input->size;
+        /* Into new memory, so that a few bytes do not keep that of a long call. */
         if (connection->consumed > 0) {
-                input->size -= connection->consumed;
-                memmove(input->data, input->data + connection->consumed, input->size);
-                connection->scanned -= TAKE_VALUE(connection->consumed, 0);
+                _cleanup_(buffer_done) Buffer old = TAKE_VALUE(*input, (Buffer){ 0 });
+
+                buffer_add(input, old.data + connection->consumed, old.size - connection->consumed);
+                connection->scanned = connection->consumed = 0;
         }
         buffer_add(input, bytes, (size_t) size);
         connection->user->bytes += input->size;

@@ -50,7 +50,8 @@ struct Feed {
 typedef struct Feeds {
         LIST_HEAD(, Feed) list;
         sd_event_source *timer;
-        uint64_t forced_ns; /* the real time at which overdue rounds were last answered */
+        uint64_t walk, walk_end_ns; /* the number of the latest feeds_advance(), and how far it goes */
+        uint64_t forced_ns;         /* the real time at which overdue rounds were last answered */
 } Feeds;
 
 Feeds *feeds_new(void);

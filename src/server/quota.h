@@ -19,6 +19,8 @@
 #define USER_BYTES_MAX ((size_t) 64 * 1024 * 1024)
 /* A call or reply up to this size passes whatever the user holds, so that a refusal can be delivered. */
 #define USER_BYTES_EXEMPT ((size_t) 4096)
+/* Past this, a user's watches skip to their newest round instead of keeping others waiting. */
+#define USER_BACKFILL_MAX ((size_t) 16 * 1024 * 1024)
 
 /* What all unprivileged users together may hold of the sampler's, which leaves room for root. */
 #define PUBLIC_FEEDS_MAX 2048
@@ -28,6 +30,9 @@ typedef struct User {
         uid_t uid;
         unsigned references;
         size_t connections, watches, events, bytes;
+        /* What its watches were sent of rounds that were already past, in one walk through them. */
+        uint64_t walk;
+        size_t backfill;
         LIST_ENTRY(User) entry;
 } User;
 

@@ -73,12 +73,25 @@ static bool is_slow(const Subscription *subscription) {
                (connection->n_queued >= backlog || connection->user->bytes > USER_BYTES_MAX / 2);
 }
 
+/* The account to bill, if a later round of this watch is waiting too. */
+static User *backfill_payer(const Subscription *subscription) {
+        const Feeds *feeds = subscription->feed->server->feeds;
+        User *user = subscription->connection->user;
+
+        if (subscription->feed->privileged || subscription->due_ns > feeds->walk_end_ns)
+                return NULL;
+        if (TAKE_VALUE(user->walk, feeds->walk) != feeds->walk)
+                user->backfill = 0;
+        return user;
+}
+
 static void send_sample(Subscription *subscription, Sample *sample) {
         Feed *feed = subscription->feed;
         bool in_step = subscription->lost == 0 && subscription->previous->sequence == feed->last_sequence;
+        User *payer = backfill_payer(subscription);
         SharedBuffer *reply = NULL;
 
-        if (!is_slow(subscription))
+        if (!is_slow(subscription) && !(payer && payer->backfill > USER_BACKFILL_MAX))
                 reply = view_render(feed->view, in_step ? &feed->common : &feed->odd, sample,
                                     subscription->previous, subscription->lost, true);
         if (!reply || !user_can_buffer(subscription->connection->user, reply->buffer.size)) {
@@ -86,6 +99,8 @@ static void send_sample(Subscription *subscription, Sample *sample) {
                 return;
         }
 
+        if (payer)
+                payer->backfill += reply->buffer.size;
         connection_send(subscription->connection, reply);
         sample_unref(subscription->previous);
         subscription->previous = sample_ref(sample);
@@ -130,6 +145,8 @@ void feeds_advance(Server *server, uint64_t completed_ns) {
         if (LIST_EMPTY(&server->feeds->list))
                 return;
 
+        server->feeds->walk++;
+        server->feeds->walk_end_ns = completed_ns;
         LIST_FOREACH(feed, &server->feeds->list, entry) {
                 uint64_t reach_ns = ROUNDS_IN_REACH * feed->interval_ns;
 

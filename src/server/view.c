@@ -78,13 +78,11 @@ static bool is_configured(const Setup *setup, const SelectedEvent *event) {
 }
 
 static int resolve(View *view, const json_t *events, const json_t *metrics, Error *error) {
-        size_t n_names = 0, length;
         int r = 0;
 
         for (size_t i = 0; r >= 0 && i < json_array_size(metrics); i++) {
                 const char *text = json_string_value(json_array_get(metrics, i));
 
-                n_names += selection_next_item(text, &length) != NULL;
                 r = selection_add_metrics(&view->named, view->setup->catalog, text, error);
         }
         for (size_t i = 0; r >= 0 && i < json_array_size(events); i++)
@@ -92,17 +90,21 @@ static int resolve(View *view, const json_t *events, const json_t *metrics, Erro
         if (r < 0)
                 return r;
 
-        view->selection = n_names + view->named.n_events > 0 ? &view->named : &view->setup->configured;
+        view->selection = view->key.size > 1 ? &view->named : &view->setup->configured;
         for (size_t i = 0; i < view->named.n_events; i++)
                 if (view->named.events[i].raw && !is_configured(view->setup, &view->named.events[i]))
                         view->needs_root = true;
         return 0;
 }
 
+/* A key is one letter, and then each text that names something. */
 static void add_to_key(Buffer *key, char kind, const json_t *texts) {
         for (size_t i = 0; i < json_array_size(texts); i++) {
                 const json_t *text = json_array_get(texts, i);
+                size_t length;
 
+                if (!selection_next_item(json_string_value(text), &length))
+                        continue;
                 buffer_add_char(key, kind);
                 buffer_add(key, json_string_value(text), json_string_length(text) + 1);
         }

@@ -1,0 +1,185 @@
+"""Streams: their rounds, their windows, and what they have counted."""
+
+import os
+import signal
+import socket
+import time
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+from clients import HITS, MISSES, QUIET, SMALL, count_wakeups, refusal, samples, watch
+from harness import wait_for
+
+
+def l3_states(daemon):
+    return {domain["state"] for domain in daemon.domains("amd_l3")}
+
+
+def check_windows_join(stream):
+    """Whatever was lost or late, each volume is what the total grew by since the reply before."""
+    for before, after in zip(stream, stream[1:]):
+        assert after["sequence"] > before["sequence"]
+        for old, new in zip(before["counts"], after["counts"], strict=True):
+            assert new["total"] - old["total"] == new.get("volume", 0)
+
+
+def reload(daemon, config):
+    daemon.config.write_text(config)
+    daemon.process.send_signal(signal.SIGHUP)
+
+
+def test_a_watch_counts_its_events_for_as_long_as_it_lasts(daemons):
+    daemon = daemons(SMALL, config=QUIET)
+    assert l3_states(daemon) == {"idle"}
+    with daemon.connect() as first:
+        with daemon.connect() as second:
+            watch(first, events=[HITS], intervalUSec=3600_000_000)
+            watch(second, events=[HITS], intervalUSec=3600_000_000)
+        assert l3_states(daemon) == {"counting"}
+        assert [count["event"] for count in daemon.read(events=[HITS])["counts"]] == [HITS, HITS]
+        assert daemon.read()["counts"] == []
+    wait_for(lambda: l3_states(daemon) == {"idle"}, "the events to end")
+    assert refusal(daemon.read, events=[HITS])[0] == "NotCounted"
+
+
+@pytest.mark.parametrize("interval", [1000, 20_000, 100_000])
+def test_rounds_come_one_by_one_and_their_windows_join(daemons, interval):
+    daemon = daemons(SMALL, config=QUIET)
+    with daemon.connect() as client:
+        stream = [watch(client, events=[MISSES], intervalUSec=interval)]
+        stream += samples(client, 400_000 // interval)
+    check_windows_join(stream)
+    assert stream[1]["monotonicUSec"] - stream[0]["monotonicUSec"] > 0
+
+    # A busy machine makes rounds late, but replies never outnumber them, and never come only a batch apart.
+    times = [sample["monotonicUSec"] for sample in stream[1:]]
+    assert len(times) <= (times[-1] - stream[0]["monotonicUSec"]) // interval + 2
+    assert min(after - before for before, after in zip(times, times[1:])) < 2 * interval
+
+    truths = [daemon.sim("truth", moment)["l3_misses"] for moment in (times[0], times[-1])]
+    rate = (truths[1] - truths[0]) / (times[-1] - times[0]) * 1e6
+    rates = sorted(sum(count.get("rate", 0) for count in sample["counts"]) for sample in stream[1:])
+    assert rates[len(rates) // 2] == pytest.approx(rate, rel=0.05)
+
+
+def test_watchers_share_their_samples(daemons):
+    daemon = daemons(SMALL, config=QUIET)
+    with ExitStack() as stack:
+        clients = [stack.enter_context(daemon.connect()) for _ in range(20)]
+        joined = max(watch(client, events=[HITS], intervalUSec=20_000)["sequence"] for client in clients)
+
+        def later_samples(client):
+            found = []
+            while len(found) < 4:
+                found += [sample for sample in samples(client, 1) if sample["sequence"] > joined + 1]
+            return found[1:]
+
+        streams = [later_samples(client) for client in clients]
+    assert all(stream == streams[0] for stream in streams)
+
+
+def test_a_slow_watcher_is_told_what_it_lost_and_holds_up_nobody(daemons):
+    daemon = daemons("genoa,traffic=steady", config=QUIET)
+    with daemon.connect() as slow, daemon.connect() as quick:
+        stream = [watch(slow, events=[HITS, MISSES], intervalUSec=2000)]
+        watch(quick, events=[HITS, MISSES], intervalUSec=2000)
+        last = samples(quick, 200)[-1]
+        while stream[-1]["sequence"] <= last["sequence"]:
+            stream += samples(slow, 1)
+    check_windows_join(stream)
+    gap = max(stream, key=lambda sample: sample.get("lost", 0))
+    assert len(stream) < 150 and gap["lost"] > 20 and gap["windowUSec"] > gap["lost"] * 1000
+
+
+def test_a_server_that_woke_late_catches_up(daemons):
+    daemon = daemons(SMALL, config=QUIET)
+    server = daemon.server_pid()
+    with daemon.connect() as client:
+        stream = [watch(client, events=[HITS], intervalUSec=2000)]
+        os.kill(server, signal.SIGSTOP)
+        time.sleep(0.3)
+        resumed = time.monotonic_ns() // 1000
+        os.kill(server, signal.SIGCONT)
+        while stream[-1]["monotonicUSec"] < resumed:
+            stream += samples(client, 1)
+    check_windows_join(stream)
+    assert sum(sample.get("lost", 0) for sample in stream) > 20
+
+
+def test_a_half_closed_watcher_still_gets_its_stream(daemons):
+    with daemons(SMALL).connect() as client:
+        client.send("Watch", more=True, intervalUSec=10_000)
+        client.socket.shutdown(socket.SHUT_WR)
+        assert all(client.receive_message()["continues"] for _ in range(5))
+
+
+def test_replies_go_on_when_nothing_is_read(daemons):
+    daemon = daemons(SMALL, config=QUIET)
+
+    def wait_until(has_rate):
+        def arrived():
+            counts = client.receive()["sample"]["counts"]
+            return counts and all(("rate" in count) == has_rate != ("reason" in count) for count in counts)
+
+        wait_for(arrived)
+
+    hang = partial(daemon.sim, "hang", "amd_l3", "all")
+    send = daemon.process.send_signal
+    with daemon.connect() as client:
+        watch(client, events=[HITS], intervalUSec=50_000)
+        for stop, start in [
+            (lambda: daemon.call("Pause"), lambda: daemon.call("Resume")),
+            (hang, lambda: hang("off")),
+            (lambda: send(signal.SIGSTOP), lambda: send(signal.SIGCONT)),
+        ]:
+            stop()
+            try:
+                wait_until(False)
+                wait_until(False)
+            finally:
+                start()
+            wait_until(True)
+
+
+def test_a_reload_changes_only_watches_that_named_nothing(daemons):
+    daemon = daemons(SMALL, config=QUIET + f"Events={HITS}\nInterval=1h")
+    with daemon.connect() as named, daemon.connect() as follower, daemon.connect() as measurer:
+        stream = [watch(named, events=[HITS], metrics=["l3_misses"], intervalUSec=20_000)]
+        measurer.call("Begin", events=[HITS])
+        assert {count["event"] for count in watch(follower)["counts"]} == {HITS}
+
+        reload(daemon, "[Sampling]\nMetrics=dram_bandwidth\nInterval=20ms")
+        followed = samples(follower, 3)[-1]
+        assert {metric["name"] for metric in followed["metrics"]} == {"dram_bandwidth"}
+
+        while stream[-1]["sequence"] < followed["sequence"]:
+            stream += samples(named, 1)
+        check_windows_join(stream)
+        assert {metric["name"] for metric in stream[-1]["metrics"]} == {"l3_misses"}
+        assert all(count["volume"] > 0 for count in measurer.call("Lap")["sample"]["counts"])
+
+
+def test_a_group_that_cannot_fit_is_a_conflict(daemons):
+    group = "{" + ",".join(f"amd_l3/event={n}/" for n in range(1, 8)) + "}"
+    daemon = daemons(SMALL, config=QUIET)
+    with daemon.connect() as client:
+        name, message = refusal(watch, client, events=[group])
+        assert name == "Conflict" and "amd_l3" in message
+        assert l3_states(daemon) == {"idle"}
+        assert watch(client, events=[HITS])["counts"]
+
+
+def test_the_server_sleeps_once_its_clients_have_gone(daemons):
+    daemon = daemons(SMALL, config="[Sampling]\nInterval=20ms")
+    with daemon.connect() as client:
+        watch(client, events=[HITS], intervalUSec=10_000)
+        daemon.read()
+    server = daemon.server_pid()
+
+    def slept():
+        before = count_wakeups(server)
+        time.sleep(0.4)
+        return count_wakeups(server) == before
+
+    wait_for(slept, "the server to sleep")
