@@ -69,7 +69,7 @@ what the daemon is configured to count, for the machine and each socket.
 	Each channel, CCX and link.
 
 *-x*, *--field-separator* _SEP_
-	Print CSV. The first line names the columns: time, seconds, name, level,
+	Print CSV. The first line names the columns: time, seconds, kind, name, level,
 	socket, unit, domain, instance, value, measure, volume, coverage,
 	value_spread, volume_spread, partial_value, source, reason, caveat. Numbers
 	are in base units, and empty if absent.

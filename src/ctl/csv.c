@@ -37,9 +37,9 @@ static void put_place(Row *row, int64_t number) {
 
 void csv_print_header(FILE *stream, const char *separator) {
         static const char *const titles[] = {
-                "time",         "seconds",       "name",          "level",   "socket", "unit",
-                "domain",       "instance",      "value",         "measure", "volume", "coverage",
-                "value_spread", "volume_spread", "partial_value", "source",  "reason", "caveat",
+                "time",          "seconds",       "kind",   "name",    "level",  "socket",   "unit",
+                "domain",        "instance",      "value",  "measure", "volume", "coverage", "value_spread",
+                "volume_spread", "partial_value", "source", "reason",  "caveat",
         };
         Row row = { stream, separator };
 
@@ -59,6 +59,7 @@ void csv_print_figure(FILE *stream, const char *separator, const Figures *sample
         put_text(&row,
                  format_time(sample->realtime_usec, TIME_DATE | TIME_MILLISECONDS | TIME_ISO_8601).text);
         put_number(&row, (double) sample->window_usec / 1e6);
+        put_text(&row, figure->is_event ? "event" : "metric");
         put_text(&row, figure->name);
         put_text(&row, level_names[figure->level]);
         put_place(&row, figure->package);

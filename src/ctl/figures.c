@@ -42,6 +42,7 @@ Figure figure_of_metric(const UncoreRecord *metric) {
 static Figure figure_of_domain(const char *event, const char *unit, int package, int64_t domain) {
         Figure figure = figure_empty(event, "1/s");
 
+        figure.is_event = true;
         figure.level = LEVEL_DOMAIN;
         figure.package = package;
         figure.unit = unit;
@@ -103,6 +104,7 @@ static Figure sum_of(const Figure *parts, size_t n_parts, Level level) {
         double value = 0, volume = 0;
         size_t n_present = 0;
 
+        sum.is_event = true;
         sum.level = level;
         sum.package = level == LEVEL_SOCKET ? parts[0].package : -1;
         for (const Figure *part = parts; part < parts + n_parts; part++) {

@@ -13,6 +13,7 @@ typedef enum Level {
 /* A number that is absent is NAN, a place that does not apply is -1, and a text NULL. */
 typedef struct Figure {
         const char *name, *measure;
+        bool is_event; /* a metric may have the same name */
         Level level;
         int package;
         const char *unit;

@@ -72,8 +72,10 @@ Words format_coverage(double coverage) {
 
         if (coverage > 0 && coverage < 0.01)
                 TEXT_SET(words.text, "<1%%");
+        else if (coverage > 0.99 && coverage < 1)
+                TEXT_SET(words.text, ">99%%");
         else
-                TEXT_SET(words.text, "%.0f%%", coverage < 1 ? MIN(coverage * 100, 99) : 100);
+                TEXT_SET(words.text, "%.0f%%", coverage * 100);
         return words;
 }
 

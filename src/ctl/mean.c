@@ -32,7 +32,8 @@ static Figure find_in_run(const Figures *run, const Figure *wanted, size_t likel
         for (size_t i = 0; i < run->n_rows; i++) {
                 const Figure *row = &run->rows[(likely + i) % run->n_rows];
 
-                if (figure_same_place(row, wanted) && streq(row->name, wanted->name))
+                if (figure_same_place(row, wanted) && row->is_event == wanted->is_event &&
+                    streq(row->name, wanted->name))
                         return *row;
         }
         missing.reason = "missing from some runs";

@@ -49,12 +49,13 @@ def test_tab(daemons, scratch, name):
 
     with subprocess.Popen(command, env=environment, cwd=scratch, start_new_session=True, **streams) as shell:
         try:
-            os.write(keyboard, f"{set_up}; PS1=\"REA\"'DY '\n".encode())
+            os.write(keyboard, f"{set_up}; PS1='REA''DY '\n".encode())
             read_until(keyboard, b"READY")
-            for typed, expected in CASES.items():
+            for number, (typed, expected) in enumerate(CASES.items()):
                 # Ctrl-A goes to the start of the line, to have the shell write it out and not run it.
-                os.write(keyboard, f"uncorectl --socket {daemon.socket} {typed}\t\x01>line echo \n".encode())
-                read_until(keyboard, b"READY")
+                line = f"uncorectl --socket {daemon.socket} {typed}\t\x01PS1='REA''DY{number} '; >line echo \n"
+                os.write(keyboard, line.encode())
+                read_until(keyboard, f"READY{number}".encode())
                 assert (scratch / "line").read_text().split()[-1].rstrip(",=") == expected
         finally:
             shell.kill()

@@ -85,21 +85,38 @@ def test_no_daemon(scratch):
     assert not (scratch / "ran").exists()
 
 
+def as_user(daemon, groups, *arguments):
+    # By descriptor, as that user may be unable to reach the build directory.
+    with open(UNCORECTL, "rb") as program:
+        fd = program.fileno()
+        user = {"user": 54321, "group": 54321, "extra_groups": groups, "cwd": "/"}
+        return daemon.ctl(*arguments, executable=f"/proc/self/fd/{fd}", pass_fds=[fd], **user)
+
+
 @needs_root
-def test_rights_are_explained(small):
-    def as_stranger(*arguments, **options):
-        # By descriptor, as the stranger may be unable to reach the build directory.
-        with open(UNCORECTL, "rb") as program:
-            return small.ctl(
-                *arguments, executable=f"/proc/self/fd/{program.fileno()}", pass_fds=[program.fileno()],
-                user=54321, group=54321, cwd="/", **options
-            )
+def test_a_stranger_is_told_to_join_the_group(small):
+    for mode in 0o660, 0o666:
+        small.socket.chmod(mode)
+        for verb in "read", "pause":
+            result = as_user(small, [], verb)
+            assert result.returncode == 1 and "usermod -aG uncored" in result.stderr
 
-    result = as_stranger("read", extra_groups=[])
-    assert result.returncode == 1 and "usermod -aG uncored" in result.stderr
 
-    result = as_stranger("pause", extra_groups=[small.socket.stat().st_gid])
-    assert result.returncode == 1 and "needs root" in result.stderr
+@needs_root
+def test_a_member_is_told_what_needs_root(daemons, scratch):
+    # The group exists only in the daemon's own mount namespace.
+    (scratch / "group").write_text("uncored:x:54322:\n")
+    prefix = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/group && exec "$@"', scratch / "group"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    daemon = daemons(SMALL, start=False)
+    daemon.command[:0] = prefix
+    daemon.start()
+
+    assert as_user(daemon, [54322], "stat", "true").returncode == 0
+    for command in "pause", "watch -I1", "stat -e amd_l3/event=0x4,umask=0x2/ true":
+        result = as_user(daemon, [54322], *command.split())
+        assert result.returncode == 1 and "needs root" in result.stderr
 
 
 @pytest.mark.slow
@@ -161,7 +178,7 @@ def test_read_shows_the_true_rates(small):
 
 def test_events_are_summed(small):
     event = "l3_lookup_state.l3_miss"
-    found = rows(output(small, "watch", "-e", event, "-n1", "-x,"), name=event)
+    found = rows(output(small, "watch", "-e", event, "-n1", "-x,"), kind="event", name=event)
     truth = [true_rate(small, "l3_misses", socket) for socket in (None, 0, 1)]
     assert [float(row["value"]) for row in found] == pytest.approx(truth, rel=0.02)
 
@@ -246,6 +263,40 @@ def test_closed_and_full_outputs(small):
         for verb in "read", "watch", "list":
             result = small.ctl(verb, capture_output=False, stdout=full, stderr=subprocess.PIPE)
             assert result.returncode == 1 and "No space left" in result.stderr
+
+
+def test_lost_samples_are_reported(small, scratch):
+    with (scratch / "errors").open("w") as errors:
+        watch = spawn(small, "watch", "-I1", "--per-domain", stdout=subprocess.PIPE, stderr=errors)
+
+    def lost():
+        time.sleep(0.3)
+        for _ in range(20):
+            os.read(watch.stdout.fileno(), 1 << 16)
+        return re.search(r"[1-9]\d* samples were lost", (scratch / "errors").read_text())
+
+    with watch:
+        try:
+            wait_for(lost, "a loss")
+        finally:
+            watch.kill()
+
+
+def test_catalog_text_stays_text(daemons):
+    text = "=SUM(1,2)\x1b[2J\x9b2J\n\u202e"
+    metric = {"name": "odd", "formula": "l3_misses", "default": True, "description": text, "caveat": text}
+    daemon = daemons(SMALL, config=QUICK, start=False)
+    (daemon.directory / "catalog.d").mkdir()
+    (daemon.directory / "catalog.d/odd.json").write_text(json.dumps({"version": 1, "sections": [{"metrics": [metric]}]}))
+    daemon.start()
+    wait_for(lambda: "odd" in output(daemon, "history"), "a record")
+
+    for command in "list odd", "list --json", "read", "read --json", "stat true", "history", "metrics":
+        result = daemon.ctl(*command.split())
+        shown = result.stdout + result.stderr
+        assert "=SUM(1,2)" in shown and shown.replace("\n", "").isprintable(), command
+    for command in "read -x,", "history --csv":
+        assert rows(output(daemon, *command.split()), name="odd")[0]["caveat"].startswith("'=SUM(1,2)")
 
 
 def test_watch_ends_with_the_daemon(small):

@@ -33,7 +33,7 @@ static void test_values(void **state) {
 
 static void test_coverage_is_never_rounded_to_an_extreme(void **state) {
         assert_string_equal(format_coverage(1).text, "100%");
-        assert_string_equal(format_coverage(0.9999).text, "99%");
+        assert_string_equal(format_coverage(0.9999).text, ">99%");
         assert_string_equal(format_coverage(0.5).text, "50%");
         assert_string_equal(format_coverage(0.001).text, "<1%");
         assert_string_equal(format_coverage(0).text, "0%");
