@@ -81,8 +81,10 @@ static void commit_write(Access *access, const Access *next, Actor actor) {
 
                 if (actor == ACTOR_HOST && registers->foreign >> i & 1)
                         access->sim->state->trespasses++;
-                registers->foreign &= ~(1U << i);
-                registers->foreign |= (uint32_t) (actor == ACTOR_FOREIGN && runs) << i;
+                /* Writing only its count does not make a counter another user's. */
+                if (ran != runs || old_config != config)
+                        registers->foreign = (registers->foreign & ~(1U << i)) |
+                                             (uint32_t) (actor == ACTOR_FOREIGN && runs) << i;
         }
 
         bank->state->current = !bank->state->current;

@@ -13,7 +13,7 @@ int sim_attach(const char *state_path, Host **ret, Error *error);
 
 /* Carries out one of the verbs of docs/simulator.md, such as "offline" with "4-7". Arguments are separated
  * by colons. -ENOENT for an unknown verb. */
-int sim_apply(Host *host, const char *verb, const char *arguments, Error *error);
+int sim_apply(Host *host, const char *name, const char *arguments, Error *error);
 
 /* Moves the clock of a machine that has the setting clock=manual. */
 void sim_advance(Host *host, uint64_t ns);
@@ -47,7 +47,7 @@ typedef struct SimBank {
 size_t sim_bank_count(Host *host);
 /* Its number, or -ENOENT. */
 int sim_find_bank(Host *host, const char *unit, uint32_t id);
-void sim_inspect(Host *host, size_t bank, SimBank *ret);
+void sim_inspect(Host *host, size_t index, SimBank *ret);
 /* The attr.config of each perf event that is open on the bank; returns how many. */
 size_t sim_perf_configs(Host *host, size_t bank, uint64_t ret[static SIM_PERF_EVENTS_MAX]);
 
@@ -61,7 +61,7 @@ int sim_write_register(Host *host, size_t bank, uint32_t reg, uint64_t value);
 void sim_fail(Host *host, size_t bank, uint32_t n);
 
 /* How often the event with this perf config had happened in the bank's domain by `time_ns`. */
-uint64_t sim_event_truth(Host *host, size_t bank, uint64_t config, uint64_t time_ns);
+uint64_t sim_event_truth(Host *host, size_t index, uint64_t config, uint64_t time_ns);
 
 typedef enum SimFigure {
         SIM_DRAM_BYTES,

@@ -221,7 +221,7 @@ static const Bank *bank_of(const Sim *sim, int handle) {
 }
 
 static PerfEvent *event_of(const Access *access, int handle) {
-        PerfEvent *event = event_at(access, handle % SIM_PERF_EVENTS_MAX);
+        PerfEvent *event = &access->bank->driver->events[handle % SIM_PERF_EVENTS_MAX];
 
         return event->open ? event : NULL;
 }
@@ -250,7 +250,7 @@ static int join_group(Access *access, PerfEvent *leader, int16_t index) {
 int sim_perf_open(Host *host, uint32_t type, const EventConfig *config, int cpu, int leader) {
         Sim *sim = sim_of(host);
         uint64_t asked = config->words[0];
-        const Bank *bank;
+        const Bank *bank = NULL;
         int16_t index = 0;
 
         sim_call_hook(sim, SIM_BEFORE_PERF, 0);
@@ -262,7 +262,7 @@ int sim_perf_open(Host *host, uint32_t type, const EventConfig *config, int cpu,
         int r = sim_find_perf_bank(sim, type, &asked, cpu, &bank);
         if (r < 0)
                 return r;
-        if (leader >= 0 && bank_of(sim, leader) != bank)
+        if (leader >= 0 && leader / SIM_PERF_EVENTS_MAX != bank - sim->banks)
                 return -EINVAL;
 
         _locked_ Access access = sim_lock(sim, bank);

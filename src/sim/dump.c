@@ -205,8 +205,10 @@ int sim_dump_read(Dump *dump, const char *path, Error *error) {
         if (fd < 0 || fstat(fd, &status) < 0)
                 return error_set(error, errno_code(), "%m");
 
-        /* Only the pages that get used cost anything, and a pipe does not tell its size. */
-        text = malloc(DUMP_SIZE_MAX + 1);
+        /* A pipe does not tell its size, but only the pages that get used cost anything. */
+        size_t most =
+                status.st_size > 0 ? (size_t) MIN(status.st_size, (off_t) DUMP_SIZE_MAX) : DUMP_SIZE_MAX;
+        text = malloc(most + 1);
         if (!text)
                 return error_set(error, -ENOMEM, "out of memory");
 
@@ -214,7 +216,9 @@ int sim_dump_read(Dump *dump, const char *path, Error *error) {
                 if (size > DUMP_SIZE_MAX || status.st_size > (off_t) DUMP_SIZE_MAX)
                         return error_set(error, -EFBIG, "a dump may hold at most %zu MiB",
                                          DUMP_SIZE_MAX >> 20);
-                n = read(fd, text + size, DUMP_SIZE_MAX + 1 - size);
+                if (size > most)
+                        return error_set(error, -EAGAIN, "the file is still being written");
+                n = read(fd, text + size, most + 1 - size);
                 if (n < 0)
                         return error_set(error, errno_code(), "%m");
         }

@@ -40,13 +40,13 @@ int sim_check_space(Host *host, RegisterSpace space, Notice *ret_notice) {
 
         if (!has_space(sim, space)) {
                 *ret_notice = space == SPACE_MSR
-                                      ? (Notice){ "The msr module is not loaded.", "Run: modprobe msr" }
-                                      : (Notice){ "This machine gives no way to these registers." };
+                                      ? (Notice){ "The msr module is not loaded", "Run: modprobe msr" }
+                                      : (Notice){ "This machine gives no way to these registers" };
                 return -ENOENT;
         }
         if (sim->state->lockdown) {
-                *ret_notice = (Notice){ "Kernel lockdown forbids writing registers.",
-                                        "Load the unit's perf driver, or boot without lockdown." };
+                *ret_notice = (Notice){ "Kernel lockdown forbids writing registers",
+                                        "Load the unit's perf driver, or boot without lockdown" };
                 return -EPERM;
         }
         return 0;

@@ -113,7 +113,7 @@ static bool selects(const Sim *sim, const Bank *bank, const Registers *registers
         return event != 0 && control & LINK_ENABLE && (unit == WXYZ || control & LL_COUNTING_MODE);
 }
 
-/* Another user is modelled on the links alone. */
+/* Another user is modelled on the links alone, where it writes the whole register. */
 static void program(Access *access, unsigned counter, uint64_t config, bool on) {
         unsigned unit = unit_of(counter), width = unit == LL ? 4 : 3;
         uint64_t *control = &access->registers->controls[unit == LL ? REG_LL_CONTROL : REG_WXYZ_CONTROL];
@@ -122,10 +122,8 @@ static void program(Access *access, unsigned counter, uint64_t config, bool on) 
                 return;
 
         unsigned shift = 49 - width * (counter - first_counter[unit]);
-        uint64_t field = BITS(shift + width - 1, shift);
-        *control = (*control & BITS(52, 0) & ~field) | (on ? config << shift & field : 0);
-        if (*control)
-                *control |= LINK_ENABLE | (unit == LL ? LL_COUNTING_MODE : 0);
+        uint64_t select = config << shift & BITS(shift + width - 1, shift);
+        *control = on ? select | LINK_ENABLE | (unit == LL ? LL_COUNTING_MODE : 0) : 0;
 }
 
 static unsigned prescale(const Registers *registers, unsigned counter) {
