@@ -152,6 +152,9 @@ int listener_new(Server *server, int fd, size_t descriptors_max, Listener **ret)
         if (r >= 0)
                 r = sd_event_add_io(server->event, &listener->serving, listener->epoll_fd, EPOLLIN,
                                     on_connections, listener);
+        /* The first timer costs a descriptor, and the retry is needed just when there is none. */
+        if (r >= 0)
+                r = timer_set(server->event, &listener->retry, 0, on_retry, listener);
         if (r < 0) {
                 listener_free(listener);
                 return r;
