@@ -37,12 +37,22 @@ uint64_t ledger_state_checksum(const LedgerDomain *domain, const LedgerState *st
         return checksum_finish(&checksum);
 }
 
-uint32_t ledger_event_checksum(uint32_t serial, const EventConfig *config) {
-        Checksum checksum = { .sum = serial };
+static uint32_t short_checksum(uint64_t seed, const void *bytes, size_t size) {
+        Checksum checksum = { .sum = seed };
 
-        checksum_add(&checksum, config, sizeof(*config));
+        checksum_add(&checksum, bytes, size);
         uint64_t wide = checksum_finish(&checksum);
         return (uint32_t) (wide ^ wide >> 32);
+}
+
+uint32_t ledger_event_checksum(uint32_t serial, const EventConfig *config) {
+        return short_checksum(serial, config, sizeof(*config));
+}
+
+uint32_t ledger_claim_checksum(const LedgerClaim *claim) {
+        const uint64_t words[] = { claim->reg, claim->flags, claim->busy, claim->readable };
+
+        return short_checksum(1, words, sizeof(words));
 }
 
 static bool unit_is_whole(const LedgerUnit *unit, uint32_t last_serial) {
@@ -63,6 +73,10 @@ static bool domain_is_whole(const LedgerDomain *domain, uint32_t n_units) {
 
         for (size_t place = 0; place < LEDGER_FRAMES; place++)
                 if (domain->frames[place].n_slots > UNIT_EVENTS_MAX)
+                        return false;
+        /* A damaged claim would have us write a register that was never ours. */
+        for (const LedgerClaim *claim = domain->claims; claim < domain->claims + LEDGER_CLAIMS_MAX; claim++)
+                if (claim->held && claim->checksum != ledger_claim_checksum(claim))
                         return false;
         for (size_t counter = 0; counter < LEDGER_COUNTERS_MAX; counter++)
                 if (state->baselines[counter].slot >= UNIT_EVENTS_MAX)

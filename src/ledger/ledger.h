@@ -120,7 +120,7 @@ typedef struct LedgerClaim {
         _Atomic uint32_t held;
         uint32_t reg;
         uint32_t flags;
-        uint32_t padding;
+        uint32_t checksum; /* of all but `held` and the two values */
         uint64_t busy, readable;
         _Atomic uint64_t value, previous;
 } LedgerClaim;
@@ -224,4 +224,5 @@ int ledger_reserve_slots(Ledger *ledger, LedgerDomain *domain, uint32_t n_slots)
 void ledger_set_event(LedgerEvent *event, uint32_t serial, const EventConfig *config, const char *caveat);
 void ledger_layout_begin(Ledger *ledger);
 void ledger_layout_end(Ledger *ledger);
+uint32_t ledger_claim_checksum(const LedgerClaim *claim);
 void ledger_publish(LedgerDomain *domain, const LedgerState *state);

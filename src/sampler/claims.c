@@ -52,6 +52,7 @@ static LedgerClaim *claims_add(const Claims *claims, const Control *control, uin
                 claim->flags = control->flags;
                 claim->busy = control->busy;
                 claim->readable = control->readable;
+                claim->checksum = ledger_claim_checksum(claim);
                 claim->value = claim->previous = value;
                 claim->held = true;
                 return claim;

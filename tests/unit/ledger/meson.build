@@ -1,0 +1,1 @@
+unit_tests += {'ledger': [files('test-ledger.c'), [sampler_dep]]}

@@ -1,0 +1,18 @@
+#pragma once
+
+/* cmocka needs these first. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+/* SplitMix64, so that a seed means the same everywhere. */
+static inline uint64_t random_below(uint64_t *seed, uint64_t limit) {
+        uint64_t z = *seed += UINT64_C(0x9e3779b97f4a7c15);
+
+        z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+        z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+        return (z ^ z >> 31) % limit;
+}

@@ -1,0 +1,154 @@
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "../base/test.h"
+#include "ledger/format.h"
+#include "ledger/snapshot.h"
+#include "sampler/books.h"
+
+#define SLOTS 9
+
+static char directory[] = "/tmp/uncored-ledger-XXXXXX", path[64], aside[80];
+
+static int make_directory(void **state) {
+        if (!mkdtemp(directory))
+                return -1;
+        snprintf(path, sizeof(path), "%s/ledger", directory);
+        snprintf(aside, sizeof(aside), "%s.old", path);
+        return 0;
+}
+
+static int remove_files(void **state) {
+        unlink(path);
+        unlink(aside);
+        return 0;
+}
+
+static int remove_directory(void **state) {
+        return rmdir(directory);
+}
+
+static Ledger *open_with_domain(void) {
+        Ledger *ledger = NULL;
+
+        assert_int_equal(ledger_open(path, "boot 1", &ledger, NULL), 0);
+        if (ledger->header->n_domains == 0) {
+                assert_int_equal(ledger_add_unit(ledger, "toy"), 0);
+                assert_int_equal(ledger_add_domain(ledger, 0, 7, 0), 0);
+                ledger_domain(ledger, 0)->listed = true;
+        }
+        return ledger;
+}
+
+/* Every sample adds slot + 1 to each slot, so any whole frame holds multiples of one number. */
+static void count(Ledger *ledger, uint64_t n_samples) {
+        static Plan plan = { .n_slots = SLOTS };
+        static Books books;
+
+        for (unsigned slot = 0; slot < SLOTS; slot++)
+                plan.events[slot].serial = slot + 1;
+        books = (Books){ 0 };
+        books_open(&books, ledger_domain(ledger, 0));
+        books_follow(&books, &plan, 0);
+
+        for (uint64_t sample = 1; sample <= n_samples; sample++) {
+                for (unsigned slot = 0; slot < SLOTS; slot++)
+                        books_credit(&books, slot, &(Reading){ .count = slot + 1 });
+                books_write_frame(&books, sample, sample, sample % 5 == 0);
+                if (sample % 3 == 0)
+                        books_publish(&books);
+        }
+}
+
+static uint64_t assert_whole(const Ledger *ledger, Snapshot *snapshot) {
+        assert_int_equal(snapshot_take(snapshot, ledger, SNAPSHOT_NEWEST, 0, SNAPSHOT_WINDOW), 0);
+        const SnapshotDomain *domain = &snapshot->domains[0];
+
+        for (unsigned slot = 0; slot < domain->n_slots; slot++) {
+                assert_int_equal(domain->tallies[slot].total, domain->tallies[0].total * (slot + 1));
+                assert_int_equal(domain->window_start[slot].total,
+                                 domain->window_start[0].total * (slot + 1));
+                assert_int_equal(domain->window_end[slot].total, domain->window_end[0].total * (slot + 1));
+                assert_in_range(domain->window_end[0].total - domain->window_start[0].total, 0, 5);
+        }
+        return domain->n_slots > 0 ? domain->tallies[0].total : 0;
+}
+
+static void a_writer_can_be_read_and_killed_at_any_time(void **state) {
+        uint64_t total = 0;
+
+        for (unsigned life = 0; life < 20; life++) {
+                _cleanup_(ledger_freep) Ledger *ledger = open_with_domain();
+                _cleanup_(snapshot_done) Snapshot snapshot = { 0 };
+                uint64_t inherited = assert_whole(ledger, &snapshot);
+
+                assert_true(inherited >= total);
+                assert_int_not_equal(access(aside, F_OK), 0);
+
+                pid_t writer = fork();
+                if (writer == 0) {
+                        alarm(60);
+                        count(ledger, UINT64_MAX);
+                }
+                for (total = inherited; total < inherited + 3000;) {
+                        uint64_t seen = assert_whole(ledger, &snapshot);
+
+                        assert_true(seen >= total);
+                        total = seen;
+                }
+                kill(writer, SIGKILL);
+                waitpid(writer, NULL, 0);
+        }
+}
+
+static void only_published_frames_are_seen(void **state) {
+        _cleanup_(ledger_freep) Ledger *ledger = open_with_domain();
+        _cleanup_(snapshot_done) Snapshot snapshot = { 0 };
+
+        count(ledger, 101);
+        assert_int_equal(assert_whole(ledger, &snapshot), 99);
+        assert_int_equal(snapshot.domains[0].window_start[0].total, 90);
+        assert_int_equal(snapshot.domains[0].window_end[0].total, 95);
+
+        assert_int_equal(snapshot_take(&snapshot, ledger, 85, 0, 0), 0);
+        assert_int_equal(snapshot.domains[0].tallies[0].total, 85);
+}
+
+static void assert_set_aside(size_t damaged_offset, off_t size, const char *identity) {
+        Ledger *ledger = open_with_domain();
+
+        count(ledger, 3);
+        ((char *) ledger->header)[damaged_offset] ^= damaged_offset > 0 ? 0x40 : 0;
+        if (size >= 0)
+                assert_int_equal(ftruncate(ledger->fd, size), 0);
+        ledger_free(ledger);
+
+        assert_int_equal(ledger_open(path, identity, &ledger, NULL), 0);
+        assert_int_equal(ledger->header->n_domains, 0);
+        assert_int_equal(unlink(aside), 0);
+        ledger_free(ledger);
+        unlink(path);
+}
+
+static void a_damaged_or_foreign_ledger_is_set_aside(void **state) {
+        assert_set_aside(0, -1, "boot 2");
+        assert_set_aside(0, 0, "boot 1");
+        assert_set_aside(0, (off_t) LEDGER_SIZE(1) - 4096, "boot 1");
+        assert_set_aside(1, -1, "boot 1");
+        assert_set_aside(offsetof(LedgerHeader, version), -1, "boot 1");
+        assert_set_aside(offsetof(LedgerHeader, n_domains), -1, "boot 1");
+        assert_set_aside(LEDGER_DOMAINS_OFFSET + offsetof(LedgerDomain, id), -1, "boot 1");
+        assert_set_aside(LEDGER_DOMAINS_OFFSET + offsetof(LedgerDomain, tallies[1][3][2].total), -1,
+                         "boot 1");
+}
+
+int main(void) {
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test_teardown(a_writer_can_be_read_and_killed_at_any_time, remove_files),
+                cmocka_unit_test_teardown(only_published_frames_are_seen, remove_files),
+                cmocka_unit_test_teardown(a_damaged_or_foreign_ledger_is_set_aside, remove_files),
+        };
+
+        return cmocka_run_group_tests(tests, make_directory, remove_directory);
+}
