@@ -13,7 +13,10 @@ from harness import BUILD, PATIENCE, SOURCE
 COMPLETION = SOURCE / "conf/completion"
 SHELLS = {
     "bash": (["bash", "--norc", "-i"], f"source {COMPLETION}/uncorectl.bash"),
-    "zsh": (["zsh", "-f", "-i"], f"fpath=({COMPLETION} $fpath); autoload compinit; compinit -uD; bindkey -e"),
+    "zsh": (
+        ["zsh", "-f", "-i"],
+        f"fpath=({COMPLETION} $fpath); autoload compinit; compinit -uD; bindkey -e",
+    ),
 }
 # What is typed before Tab, and the last word after it.
 CASES = {
@@ -43,7 +46,12 @@ def test_tab(daemons, scratch, name):
         pytest.skip(f"needs {name}")
     daemon = daemons(SMALL)
     command, set_up = SHELLS[name]
-    environment = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}", "HOME": str(scratch), "TERM": "dumb"}
+    environment = {
+        **os.environ,
+        "PATH": f"{BUILD}:{os.environ['PATH']}",
+        "HOME": str(scratch),
+        "TERM": "dumb",
+    }
     keyboard, terminal = pty.openpty()
     streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
 
@@ -53,7 +61,8 @@ def test_tab(daemons, scratch, name):
             read_until(keyboard, b"READY")
             for number, (typed, expected) in enumerate(CASES.items()):
                 # Ctrl-A goes to the start of the line, to have the shell write it out and not run it.
-                line = f"uncorectl --socket {daemon.socket} {typed}\t\x01PS1='REA''DY{number} '; >line echo \n"
+                line = f"uncorectl --socket {daemon.socket} {typed}\t"
+                line += f"\x01PS1='REA''DY{number} '; >line echo \n"
                 os.write(keyboard, line.encode())
                 read_until(keyboard, f"READY{number}".encode())
                 assert (scratch / "line").read_text().split()[-1].rstrip(",=") == expected

@@ -25,7 +25,9 @@ from ctl_output import (
 )
 from harness import PATIENCE, SOURCE, needs_root, wait_for
 
-VERBS = "status topology list read watch stat history metrics pause resume top doctor verify dump sample".split()
+VERBS = (
+    "status topology list read watch stat history metrics pause resume top doctor verify dump sample".split()
+)
 
 
 @pytest.fixture
@@ -106,7 +108,14 @@ def test_a_stranger_is_told_to_join_the_group(small):
 def test_a_member_is_told_what_needs_root(daemons, scratch):
     # The group exists only in the daemon's own mount namespace.
     (scratch / "group").write_text("uncored:x:54322:\n")
-    prefix = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/group && exec "$@"', scratch / "group"]
+    prefix = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind "$0" /etc/group && exec "$@"',
+        scratch / "group",
+    ]
     if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
         pytest.skip("needs a mount namespace")
     daemon = daemons(SMALL, start=False)
@@ -131,11 +140,22 @@ def test_hung_daemon(scratch):
 def test_every_output_says_simulated(small):
     wait_for(lambda: "dram" in output(small, "history"), "a record")
     for command in (
-        "status", "topology", "list", "read", "watch -n1", "stat true", "history", "metrics", "pause", "resume",
+        "status",
+        "topology",
+        "list",
+        "read",
+        "watch -n1",
+        "stat true",
+        "history",
+        "metrics",
+        "pause",
+        "resume",
     ):
         verb, *rest = command.split()
         forms = [[verb, *rest], ["--json", verb, *rest], [verb, "--json", *rest]]
-        forms += [[verb, "-x,", *rest]] * (verb in ("read", "watch", "stat")) + [[verb, "--csv"]] * (verb == "history")
+        forms += [[verb, "-x,", *rest]] * (verb in ("read", "watch", "stat")) + [[verb, "--csv"]] * (
+            verb == "history"
+        )
         for form in forms:
             result = small.ctl(*form)
             text = result.stdout + result.stderr
@@ -151,7 +171,9 @@ def test_json_is_the_daemons_reply(small):
     sample = json.loads(output(small, "read", "--json"))["sample"]
     assert len(sample["metrics"]) == len(small.read()["metrics"]) and sample["counts"]
 
-    samples = [json.loads(line)["sample"] for line in output(small, "watch", "--json", "-n3", "-I20").splitlines()]
+    samples = [
+        json.loads(line)["sample"] for line in output(small, "watch", "--json", "-n3", "-I20").splitlines()
+    ]
     assert len({sample["sequence"] for sample in samples}) == 3
 
 
@@ -162,7 +184,11 @@ def test_read_shows_the_true_rates(small):
     assert byte_figures(line_of(text, "dram_bandwidth")) == pytest.approx(truth, rel=0.02)
 
     found = rows(output(small, "read", "-x;"), ";", name="dram_bandwidth")
-    assert [(row["level"], row["socket"]) for row in found] == [("machine", ""), ("socket", "0"), ("socket", "1")]
+    assert [(row["level"], row["socket"]) for row in found] == [
+        ("machine", ""),
+        ("socket", "0"),
+        ("socket", "1"),
+    ]
     assert [float(row["value"]) for row in found] == pytest.approx(truth, rel=0.02)
 
     # Each level covers the machine once, so a script may add its rows up.
@@ -173,7 +199,12 @@ def test_read_shows_the_true_rates(small):
 
     text = output(small, "read", "--per-domain")
     assert "CHANNEL" in text and "CCX" in text and "umc_cas_cmd" not in text
-    assert re.findall(r"^amd_umc +(\d) +(\d+)", text, re.M) == [("0", "0"), ("0", "1"), ("1", "100"), ("1", "101")]
+    assert re.findall(r"^amd_umc +(\d) +(\d+)", text, re.M) == [
+        ("0", "0"),
+        ("0", "1"),
+        ("1", "100"),
+        ("1", "101"),
+    ]
 
 
 def test_events_are_summed(small):
@@ -199,7 +230,11 @@ def test_a_domain_that_never_counted_makes_sums_partial(daemons):
     for name in "l3_misses", event:
         assert line_of(text, name).count("partial") == 2
         found = rows(output(daemon, "read", "-x,"), name=name)
-        assert [(bool(row["value"]), bool(row["partial_value"])) for row in found] == [(0, 1), (0, 1), (1, 0)]
+        assert [(bool(row["value"]), bool(row["partial_value"])) for row in found] == [
+            (0, 1),
+            (0, 1),
+            (1, 0),
+        ]
     assert "busy" in footnote(text, line_of(text, "l3_misses"))
 
     text = output(daemon, "status")
@@ -219,7 +254,9 @@ def test_stale_looks_stale(small):
 
 def test_estimates_show_their_coverage(daemons):
     daemon = settled(daemons("milan,caches=1,cores=2,traffic=steady", config="[Sampling]\nInterval=400ms\n"))
-    wait_for(lambda: re.search(r"~[\d.]+ GB/s \([2-7]\d%\)", line_of(output(daemon, "read"), "dram_bandwidth")))
+    wait_for(
+        lambda: re.search(r"~[\d.]+ GB/s \([2-7]\d%\)", line_of(output(daemon, "read"), "dram_bandwidth"))
+    )
 
 
 def test_status_and_topology(small):
@@ -252,7 +289,11 @@ def test_list(small):
 def test_closed_and_full_outputs(small):
     for disposition in signal.SIG_DFL, signal.SIG_IGN:
         with spawn(
-            small, "watch", "-I10", stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+            small,
+            "watch",
+            "-I10",
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             preexec_fn=lambda: signal.signal(signal.SIGPIPE, disposition),
         ) as watch:
             watch.stdout.readline()
@@ -287,7 +328,9 @@ def test_catalog_text_stays_text(daemons):
     metric = {"name": "odd", "formula": "l3_misses", "default": True, "description": text, "caveat": text}
     daemon = daemons(SMALL, config=QUICK, start=False)
     (daemon.directory / "catalog.d").mkdir()
-    (daemon.directory / "catalog.d/odd.json").write_text(json.dumps({"version": 1, "sections": [{"metrics": [metric]}]}))
+    (daemon.directory / "catalog.d/odd.json").write_text(
+        json.dumps({"version": 1, "sections": [{"metrics": [metric]}]})
+    )
     daemon.start()
     wait_for(lambda: "odd" in output(daemon, "history"), "a record")
 
@@ -317,7 +360,9 @@ def test_history_keeps_gaps(small):
     text = wait_for(lambda: "gap" in (text := output(small, "history")) and text, "the gap")
     assert "SOCKET" in text
 
-    found = rows(output(small, "history", "-M", "dram_bandwidth", "--csv", "--since", times()[1], "-U", "now"))
+    found = rows(
+        output(small, "history", "-M", "dram_bandwidth", "--csv", "--since", times()[1], "-U", "now")
+    )
     assert {row["name"] for row in found} == {"dram_bandwidth"} and found[0]["time"] == times()[1]
     assert float(found[0]["value"]) == pytest.approx(true_rate(small, "dram_bytes", 0), rel=0.02)
     assert "Nothing was recorded" in output(small, "history", "--since", "2h", "--until", "1h")

@@ -36,7 +36,9 @@ def test_stat_counts_exactly_the_commands_bytes(quiet):
     result = quiet.ctl("stat", "-x,", "--", *load(quiet, 128_000_000))
     found = rows(result.stderr, name="dram_bandwidth")
     assert [(row["level"], row["volume"], row["coverage"]) for row in found] == [
-        ("machine", "128000000", "1"), ("socket", "0", "1"), ("socket", "128000000", "1"),
+        ("machine", "128000000", "1"),
+        ("socket", "0", "1"),
+        ("socket", "128000000", "1"),
     ]
 
     text = quiet.ctl("stat", *load(quiet, 128_000_000)).stderr
@@ -53,19 +55,26 @@ def test_stat_intervals_add_up(quiet):
 def test_stat_repeats(quiet, scratch):
     # 64 MB and then 192 MB: a mean of 128 MB, with a standard error of 64 MB.
     mark = scratch / "mark"
-    script = f"test -e {mark} && exec {' '.join(load(quiet, 192_000_000))}; : >{mark}; {' '.join(load(quiet, 64_000_000))}"
+    first, second = (" ".join(load(quiet, size)) for size in (64_000_000, 192_000_000))
+    script = f"test -e {mark} && exec {second}; : >{mark}; {first}"
     row = rows(quiet.ctl("stat", "-r2", "-x,", "sh", "-c", script).stderr, name="dram_bandwidth")[0]
     assert (float(row["volume"]), float(row["volume_spread"])) == (128e6, pytest.approx(0.5))
 
     mark.unlink()
     assert "+-50.00%" in line_of(quiet.ctl("stat", "-r2", "sh", "-c", script).stderr, "dram_bandwidth")
-    assert len([json.loads(line) for line in quiet.ctl("stat", "-r3", "--json", "true").stderr.splitlines()]) == 3
+    assert (
+        len([json.loads(line) for line in quiet.ctl("stat", "-r3", "--json", "true").stderr.splitlines()])
+        == 3
+    )
 
 
 def test_commands_status_and_streams_pass_through(quiet, scratch):
     for verb in "stat", "pause":
         for command, status in (
-            (["sh", "-c", "exit 42"], 42), (["sh", "-c", "kill -9 $$"], 137), (["/nonesuch"], 127), ([scratch], 126),
+            (["sh", "-c", "exit 42"], 42),
+            (["sh", "-c", "kill -9 $$"], 137),
+            (["/nonesuch"], 127),
+            ([scratch], 126),
         ):
             result = quiet.ctl(verb, "--", *command)
             assert result.returncode == status
@@ -177,7 +186,9 @@ def test_serve(quiet):
         with subprocess.Popen(["sh", "-c", script, UNCORECTL, quiet.socket], stdin=listener) as serve:
             try:
                 opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-                with opener.open(f"http://127.0.0.1:{listener.getsockname()[1]}/metrics", timeout=PATIENCE) as page:
+                with opener.open(
+                    f"http://127.0.0.1:{listener.getsockname()[1]}/metrics", timeout=PATIENCE
+                ) as page:
                     assert b"uncored_build_info" in page.read()
                 assert serve.poll() is None
             finally:

@@ -11,7 +11,9 @@ from harness import BUILD, PATIENCE, SOURCE
 
 def run_example(socket):
     environment = {**os.environ, "UNCORED_SOCKET": str(socket)}
-    return subprocess.run(BUILD / "tests/region", env=environment, capture_output=True, text=True, timeout=PATIENCE)
+    return subprocess.run(
+        BUILD / "tests/region", env=environment, capture_output=True, text=True, timeout=PATIENCE
+    )
 
 
 def test_example_measures_its_region(daemons):
@@ -37,6 +39,15 @@ def test_exports_are_exactly_the_headers():
 
 
 def test_header_stands_alone():
-    command = ["cc", "-std=c99", "-pedantic", "-Wall", "-Werror", "-fsyntax-only", "-H", SOURCE / "include/uncore.h"]
+    command = [
+        "cc",
+        "-std=c99",
+        "-pedantic",
+        "-Wall",
+        "-Werror",
+        "-fsyntax-only",
+        "-H",
+        SOURCE / "include/uncore.h",
+    ]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0 and "jansson" not in result.stderr
