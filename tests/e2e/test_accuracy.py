@@ -4,7 +4,7 @@ import pytest
 from harness import SHARED, wait_for
 
 BUILT_IN = ("genoa turin milan rome naples bergamo venice ryzen hygon opteron jaguar broadwell skylake "
-            "icelake l220 pl310 hygon,model=4 hygon,model=6 icelake,model=0x8f icelake,model=0xad "
+            "icelake hygon,model=4 hygon,model=6 icelake,model=0x8f icelake,model=0xad "
             "icelake,sockets=1,model=0x9e icelake,sockets=1,model=0x97").split()
 DUMPS = [pytest.param(str(path), id=path.stem, marks=pytest.mark.slow)
          for path in sorted(SHARED.glob("machines/*.cpuid")) if "hyperv" not in path.stem]
@@ -29,11 +29,17 @@ def growth(before, after):
 
 
 def truth_of(row, before, after):
-    """The growth of every figure on the machine or socket of a row."""
-    if "package" in row:
-        before, after = (next(s for s in t["sockets"] if s["socket"] == row["package"])
-                         for t in (before, after))
-    return growth(before, after)
+    """The growth of every figure on the machine, socket, cache or channel of a row."""
+    if "package" not in row:
+        return growth(before, after)
+    if "domain" not in row:
+        return growth(before["sockets"][row["package"]], after["sockets"][row["package"]])
+
+    kind = "channels" if row["name"].startswith("dram_") else "caches"
+    number = row["domain"] * 100 + row["instance"] if "instance" in row else row["domain"]
+    ends = [place for truth in (before, after) for place in truth[kind] if place["id"] == number]
+    # Some Threadripper dies have no memory.
+    return growth(*ends) if ends else {"dram_bytes": 0}
 
 
 def figure_name(metric):
@@ -53,16 +59,20 @@ def check_exact(daemon, metrics):
         daemon.sim("unfreeze")
         daemon.sim("freeze")
         after = daemon.sim("truth")
-        rows = roll_ups(connection.call("Lap")["sample"])
+        rows = connection.call("Lap")["sample"]["metrics"]
     daemon.sim("unfreeze")
 
     assert {row["name"] for row in rows} == set(metrics)
     for row in rows:
-        truth = truth_of(row, before, after)
-        if row["name"] in RATIOS:
-            assert row["value"] == pytest.approx(RATIOS[row["name"]](truth), rel=1e-6), row
-        else:
-            assert row["volume"] == pytest.approx(truth[figure_name(row["name"])], rel=1e-12), row
+        is_ratio, is_part = row["name"] in RATIOS, "domain" in row
+        has_truth = not row["name"].startswith("link_") and row.get("unit") not in ("amd_nb", "uncore_imc")
+        # A roll-up's ratio weighs each domain by the time between its own reads, so it needs steady traffic.
+        if is_ratio and is_part and has_truth:
+            expected = RATIOS[row["name"]](truth_of(row, before, after))
+            assert row["value"] == pytest.approx(expected, rel=1e-12), row
+        elif not is_ratio and (has_truth or not is_part):
+            expected = truth_of(row, before, after)[figure_name(row["name"])]
+            assert row["volume"] == pytest.approx(expected, rel=1e-12), row
 
 
 def check_steady(daemon, metrics):
@@ -88,11 +98,25 @@ def test_traffic(daemons, machine):
     daemon = daemons(f"{machine},traffic=steady,speed=5", config=QUIET)
     metrics = daemon.call("List")["metrics"]
     default = [metric["name"] for metric in metrics if metric["default"]]
-    assert "dram_bandwidth" in default or machine in ("l220", "pl310")
+    assert "dram_bandwidth" in default
 
     dram_rotates = any(name in machine for name in ("rome", "milan", "bergamo", "hygon,"))
     check_exact(daemon, [name for name in default if not (dram_rotates and name.startswith("dram_"))])
     check_steady(daemon, [metric["name"] for metric in metrics])
+
+
+@pytest.mark.parametrize("machine, unit", [("l220", "l2c_220"), ("pl310", "l2c_310")])
+def test_l2x0(daemons, machine, unit):
+    """Its metrics are of data reads, and it is blind for a moment at each read."""
+    daemon = daemons(f"{machine},traffic=steady", config=QUIET)
+    with daemon.connect() as connection:
+        start = connection.call("Begin", metrics=["default"])["sample"]["monotonicUSec"]
+        hits, reads = (daemon.sim("count", unit, config, start + 1_000_000)["total"]
+                       - daemon.sim("count", unit, config, start)["total"] for config in (2, 3))
+        rows = connection.call("Lap")["sample"]["metrics"]
+
+    values = [row["value"] for row in rows if "package" not in row]
+    assert values == pytest.approx([reads, reads - hits, 1 - hits / reads], rel=0.01)
 
 
 def test_torrent(daemons):

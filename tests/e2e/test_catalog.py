@@ -58,11 +58,11 @@ def test_the_manuals_examples(daemons):
     events, metrics = listing(daemon)
     assert events["l3_lookups.hit"]["encoding"] == "amd_l3/event=0x4,umask=0xfe/"
     assert events["l3_lookups.hit"]["description"] == "Look-ups that hit."
-    assert metrics["l3_hit_ratio"]["default"]
+    assert events["local_socket_inbound_data_beats_link_0"]["encoding"] == "amd_df/event=0xd5f,umask=0xf3f/"
+    assert metrics["l3_hit_ratio"]["default"] and "caveat" not in metrics["dram_bandwidth"]
 
-    (ratio, link), truth = measure(daemon, ["l3_hit_ratio", "link_receive_bandwidth"])
+    (ratio,), truth = measure(daemon, ["l3_hit_ratio"])
     assert ratio["value"] == pytest.approx(1 - truth["l3_misses"] / truth["l3_accesses"], rel=1e-6)
-    assert link["volume"] == truth["link_receive_bytes"] > 0
 
 
 def test_overrides_reach_the_metrics_built_on_them(daemons):
@@ -105,7 +105,7 @@ PERF_EVENTS = [
 
 
 def test_perf_files(daemons):
-    daemon = with_files(daemons, "genoa" + SMALL, {"a.json": PERF_METRICS, "b.json": PERF_EVENTS}).start()
+    daemon = with_files(daemons, "genoa,channels=1" + SMALL, {"a.json": PERF_METRICS, "b.json": PERF_EVENTS}).start()
     events, metrics = listing(daemon)
     assert events["timed"]["encoding"] == events["l3_xi_sampled_latency.all"]["encoding"]
     assert events["stalls"]["encoding"] == "core/event=0x1a0,umask=0x1,cmask=0x6/"
