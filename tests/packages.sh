@@ -70,7 +70,7 @@ install_for() {
                 test-vm*) needed+=" $PACKAGE $ROOTS python3-pytest python3-pytest-xdist cpio e2fsprogs qemu-system-x86" ;;
                 fuzz*) needed+=" $CLANG" wanted+=" $SANITIZERS" ;;
                 lint*) needed+=" $CLANG clang-format clang-tidy flake8 git mypy shellcheck" ;;
-                bench*) needed+=" libcmocka-dev strace" wanted+=" $PEERS" ;;
+                bench*) needed+=" libcmocka-dev procps" wanted+=" $PEERS" ;;
                 package*) needed+=" $PACKAGE lintian" ;;
                 esac
         done

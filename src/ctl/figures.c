@@ -166,7 +166,7 @@ int figures_load(Figures *figures, UncoreReply *reply, const Machine *machine) {
         figures->simulated = uncore_flag(sample, "simulated");
 
         RECORD_FOREACH(metric, sample, "metrics")
-        add_row(figures, figure_of_metric(metric));
+                add_row(figures, figure_of_metric(metric));
 
         RECORD_FOREACH(count, sample, "counts") {
                 if (uncore_flag(count, "implied"))

@@ -84,7 +84,7 @@ static void keep(History *history, UncoreReply *reply) {
                 history->first_usec =
                         history->first_usec ?: history->last_usec - uncore_integer(record, "windowUSec", 0);
                 RECORD_FOREACH(value, record, "values")
-                note_column(history, value);
+                        note_column(history, value);
         }
 }
 
@@ -105,10 +105,10 @@ static void add_socket_cells(Table *table, History *history, const UncoreRecord 
         _cleanup_free_ const UncoreRecord **cells = must(calloc(history->n_names, sizeof(UncoreRecord *)));
 
         RECORD_FOREACH(value, record, "values")
-        if (uncore_integer(value, "package", -1) == socket)
-                for (size_t i = 0; i < history->n_names; i++)
-                        if (streq(history->names[i], text_field(value, "name")))
-                                cells[i] = value;
+                if (uncore_integer(value, "package", -1) == socket)
+                        for (size_t i = 0; i < history->n_names; i++)
+                                if (streq(history->names[i], text_field(value, "name")))
+                                        cells[i] = value;
 
         table_add(table, "%d", (int) socket);
         for (size_t i = 0; i < history->n_names; i++) {
@@ -150,7 +150,7 @@ static void print_table(History *history, bool simulated) {
                 layout_add_stacked_column(table, history->names[i], &history->marks[i]);
         for (size_t i = 0; i < history->n_replies; i++)
                 RECORD_FOREACH(record, uncore_reply_record(history->replies[i]), "records")
-        add_record(table, history, record, &covered_usec);
+                        add_record(table, history, record, &covered_usec);
 
         printf("Recorded from %s to %s.\n\n", format_time(history->first_usec, TIME_DATE).text,
                format_time(history->last_usec, TIME_DATE).text);

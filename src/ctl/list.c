@@ -56,7 +56,7 @@ static int print_entries(const UncoreRecord *catalog, const char *pattern) {
 
                 puts(kinds[i].title);
                 RECORD_FOREACH(entry, catalog, kinds[i].field)
-                kinds[i].print(entry);
+                        kinds[i].print(entry);
         }
         if (any)
                 return EXIT_SUCCESS;
@@ -104,7 +104,7 @@ static int run_list(Invocation *invocation) {
         if (uncore_flag(catalog, "simulated"))
                 fputs(SIMULATED_BANNER "\n", stderr);
         RECORD_FOREACH(entry, catalog, names_of)
-        print_line(stdout, "%s", text_field(entry, "name"));
+                print_line(stdout, "%s", text_field(entry, "name"));
         return EXIT_SUCCESS;
 }
 

@@ -61,8 +61,8 @@ const MachineDomain *machine_unit_domains(const Machine *machine, const char *un
 static const char *look_up(const UncoreRecord *record, const char *list, const char *name,
                            const char *field) {
         RECORD_FOREACH(entry, record, list)
-        if (streq(text_field(entry, "name"), name))
-                return uncore_string(entry, field);
+                if (streq(text_field(entry, "name"), name))
+                        return uncore_string(entry, field);
         return NULL;
 }
 

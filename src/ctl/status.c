@@ -166,7 +166,7 @@ static void print_status(const Machine *machine) {
                 return;
 
         RECORD_FOREACH(unit, machine->record, "units")
-        add_unit_row(table, &notes, unit, machine);
+                add_unit_row(table, &notes, unit, machine);
         putchar('\n');
         table_print(table, stdout);
         notes_print(&notes, stdout);

@@ -137,8 +137,8 @@ static Request *most_urgent(Control *control) {
         Request *request, *best = NULL;
 
         TAILQ_FOREACH(request, &control->requests, entry)
-        if (!best || request->deadline_ns < best->deadline_ns)
-                best = request;
+                if (!best || request->deadline_ns < best->deadline_ns)
+                        best = request;
         return best;
 }
 
@@ -166,8 +166,8 @@ static void handle_reply(Control *control, const LinkMessage *message) {
         control->awaited_tag = 0;
 
         TAILQ_FOREACH(request, &control->requests, entry)
-        if (request->tag == message->tag)
-                break;
+                if (request->tag == message->tag)
+                        break;
         if (!request)
                 return;
 

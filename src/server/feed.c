@@ -120,18 +120,18 @@ void feeds_evict(Server *server, uint64_t tag, const Error *error) {
         Feed *feed;
 
         LIST_FOREACH(feed, &server->feeds->list, entry)
-        if (feed->lease != 0 && feed->tag == tag) {
-                feed_fail(feed, -ENOSPC, error);
-                return;
-        }
+                if (feed->lease != 0 && feed->tag == tag) {
+                        feed_fail(feed, -ENOSPC, error);
+                        return;
+                }
 }
 
 bool feeds_have_public_watch(const Server *server) {
         const Feed *feed;
 
         LIST_FOREACH(feed, &server->feeds->list, entry)
-        if (!feed->privileged && feed->interval_ns != FEED_NO_INTERVAL)
-                return true;
+                if (!feed->privileged && feed->interval_ns != FEED_NO_INTERVAL)
+                        return true;
         return false;
 }
 
@@ -139,8 +139,8 @@ static bool feed_has_user(const Feed *feed, const User *user) {
         const Subscription *subscription;
 
         LIST_FOREACH(subscription, &feed->subscriptions, entry)
-        if (subscription->connection->user == user)
-                return true;
+                if (subscription->connection->user == user)
+                        return true;
         return false;
 }
 
@@ -172,7 +172,7 @@ static size_t count_public_feeds(const Server *server) {
         size_t n = 0;
 
         LIST_FOREACH(feed, &server->feeds->list, entry)
-        n += !feed->privileged;
+                n += !feed->privileged;
         return n;
 }
 
@@ -238,9 +238,9 @@ int subscription_new(Connection *connection, View *view, uint64_t interval_ns, S
         Feed *feed;
 
         LIST_FOREACH(feed, &server->feeds->list, entry)
-        if (feed->failure == 0 && feed->privileged == privileged && feed->asked_interval_ns == asked_ns &&
-            views_alike(feed->view, view))
-                break;
+                if (feed->failure == 0 && feed->privileged == privileged &&
+                    feed->asked_interval_ns == asked_ns && views_alike(feed->view, view))
+                        break;
 
         int r = check_quota(connection, feed, view, effective_ns, error);
         if (r < 0)

@@ -87,10 +87,10 @@ static void resume_clients(Http *http) {
         Client *client;
 
         TAILQ_FOREACH(client, &http->clients, entry)
-        if (TAKE_VALUE(client->waiting, false)) {
-                client->due = true;
-                MHD_resume_connection(client->connection);
-        }
+                if (TAKE_VALUE(client->waiting, false)) {
+                        client->due = true;
+                        MHD_resume_connection(client->connection);
+                }
 }
 
 static void on_sample(Waiter *waiter, Sample *sample) {

@@ -49,10 +49,10 @@ static bool evict_for_root(Listener *listener) {
         Connection *connection;
 
         LIST_FOREACH(connection, &listener->connections, entry)
-        if (connection->rights != RIGHTS_ROOT && !connection->refused && !connection->hung_up) {
-                connection_abort(connection);
-                return true;
-        }
+                if (connection->rights != RIGHTS_ROOT && !connection->refused && !connection->hung_up) {
+                        connection_abort(connection);
+                        return true;
+                }
         return false;
 }
 

@@ -6,10 +6,10 @@ User *user_acquire(UserList *users, uid_t uid) {
         User *user;
 
         LIST_FOREACH(user, users, entry)
-        if (user->uid == uid) {
-                user->references++;
-                return user;
-        }
+                if (user->uid == uid) {
+                        user->references++;
+                        return user;
+                }
 
         user = malloc(sizeof(User));
         if (!user)

@@ -34,8 +34,8 @@ void feed_reschedule(Feed *feed) {
 
         feed->due_ns = server_round_after(feed->server, feed->interval_ns, now_ns);
         LIST_FOREACH(subscription, &feed->subscriptions, entry)
-        if (subscription->due_ns != NSEC_NEVER)
-                subscription->due_ns = feed->due_ns;
+                if (subscription->due_ns != NSEC_NEVER)
+                        subscription->due_ns = feed->due_ns;
         feeds_update_timer(feed->server);
 }
 
@@ -158,14 +158,14 @@ void feeds_advance(Server *server, uint64_t completed_ns) {
         for (;;) {
                 round_ns = NSEC_NEVER;
                 LIST_FOREACH(feed, &server->feeds->list, entry)
-                round_ns = MIN(round_ns, shown_round(feed));
+                        round_ns = MIN(round_ns, shown_round(feed));
                 if (round_ns > completed_ns)
                         break;
 
                 _cleanup_(sample_unrefp) Sample *sample = sample_take(server, round_ns);
                 LIST_FOREACH(feed, &server->feeds->list, entry)
-                if (shown_round(feed) == round_ns)
-                        deliver(feed, sample, false);
+                        if (shown_round(feed) == round_ns)
+                                deliver(feed, sample, false);
         }
         feeds_update_timer(server);
 }
@@ -196,7 +196,7 @@ void feeds_update_timer(Server *server) {
         const Feed *feed;
 
         LIST_FOREACH(feed, &server->feeds->list, entry)
-        wake_ns = MIN(wake_ns, feed->due_ns);
+                wake_ns = MIN(wake_ns, feed->due_ns);
         if (wake_ns != NSEC_NEVER)
                 wake_ns = MAX(server_to_monotonic(server, wake_ns), server->feeds->forced_ns) +
                           ROUND_PATIENCE_NS;

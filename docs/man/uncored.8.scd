@@ -1,0 +1,102 @@
+uncored(8)
+
+# NAME
+
+uncored - count memory, L3 and fabric events
+
+# SYNOPSIS
+
+*uncored* [_OPTION_...]
+
+# DESCRIPTION
+
+*uncored* reads the performance counters that lie outside the cores, all the time, and serves their totals and rates
+on a Varlink socket and to Prometheus. *uncorectl*(1) shows them. It runs in the foreground; the usual way to start it
+is *systemctl start uncored*.
+
+It is two processes. The sampler holds the hardware and reads nothing from clients. The server, which has no
+capabilities and no devices, answers them. Root and members of the group *uncored* may connect.
+
+Where there is nothing to count, the daemon keeps running and *uncorectl status* says why.
+
+By default the sampler writes model-specific registers where it may, which marks the kernel as tainted until the next
+boot. *Access=perf* in *uncored.conf*(5) avoids that.
+
+# OPTIONS
+
+*--config* _FILE_
+	Read _FILE_, then _FILE_.d/\*.conf, and the catalogs in catalog.d beside it.
+
+*--runtime-dir* _DIR_
+	Keep the socket and the ledger in _DIR_ instead of /run/uncored.
+
+*--root* _DIR_
+	Prefix every /dev, /sys and /proc path that describes the machine.
+
+*--simulate* _NAME_|_FILE_
+	Count a built-in machine such as *genoa*, or the one in the output of *cpuid -r* or *uncorectl dump*. No
+	hardware is touched, and every output says that it is simulated.
+
+*--listen-metrics* _ADDR_:_PORT_
+	Serve /metrics over HTTP. Under systemd, enable uncored-metrics.socket instead.
+
+*--check*
+	Check the configuration and the catalogs against this machine, and exit.
+
+*--reload*
+	Have the running daemon reload them. Fails if it keeps its old configuration.
+
+*--release*
+	Disable the counters that a dead daemon left enabled, and exit.
+
+*-h*, *--help*, *--version*
+	Print the options or the version.
+
+# SIGNALS
+
+*SIGHUP*
+	Reload. Events that stay keep their totals. A bad file is logged and changes nothing.
+
+*SIGTERM*, *SIGINT*
+	Disable our counters and exit.
+
+# UNITS
+
+*uncored.service*, *uncored.socket*
+	The daemon and its Varlink socket. They start and stop together.
+
+*uncored-metrics.socket*
+	When enabled, serves /metrics on 127.0.0.1:9847 whenever the daemon runs.
+
+*uncored-textfile.timer*
+	When enabled, writes /var/lib/prometheus/node-exporter/uncored.prom every 15 seconds. Set *TEXTFILE* in the
+	environment of uncored-textfile.service for another path.
+
+# FILES
+
+/etc/uncored/uncored.conf, /etc/uncored/uncored.conf.d/
+	The configuration.
+
+/etc/uncored/catalog.d/
+	Further events and metrics, in uncored's format or as perf's pmu-events files.
+
+/run/uncored/io.uncored
+	The socket.
+
+/run/uncored/ledger
+	Totals, history and the record of which counters are ours. It outlasts a restart, but not a reboot.
+
+# EXIT STATUS
+
+0 on success, 1 on failure, 2 for a mistake in the options.
+
+# EXAMPLE
+
+```
+uncored --simulate genoa --runtime-dir /tmp/uncored &
+uncorectl --socket /tmp/uncored/io.uncored watch --count 3
+```
+
+# SEE ALSO
+
+*uncorectl*(1), *uncored.conf*(5), *perf-stat*(1)

@@ -1,0 +1,63 @@
+uncored.conf(5)
+
+# NAME
+
+uncored.conf - what uncored counts, and how
+
+# SYNOPSIS
+
+/etc/uncored/uncored.conf++
+/etc/uncored/uncored.conf.d/\*.conf
+
+# DESCRIPTION
+
+*uncored*(8) reads the first file, then the others in name order. None is needed. *uncored --check* checks them, and
+*systemctl reload uncored* puts them in force. An unknown key or a bad value stops the load with its file and line,
+and a running daemon keeps its configuration.
+
+Lines are *[Section]* or _Key_*=*_value_, in any letter case. *#* starts a comment, and a backslash at the end of a
+line continues it. A time needs its unit: *us*, *ms*, *s*, *min*, *h* or *d*.
+
+Lists are separated by spaces or commas. A repeated key appends to its list, and an empty value or *none* clears it.
+For other keys the last value holds.
+
+*Version=* names the format of the file, in any section. Only 1 is known.
+
+# [SAMPLING]
+
+*Interval=*_TIME_
+	The time that rates span, from 1ms to 1h. Counters that could wrap sooner are read more often. Default: 1s.
+
+*Access=auto*|*direct*|*perf*
+	*direct* programs the registers, and writing an MSR taints the kernel. *perf* uses only the kernel's drivers.
+	*auto*, the default, is direct except where writes are forbidden or a driver owns the unit.
+
+*Metrics=*_LIST_
+	Metrics to count all the time: names from *uncorectl list*, *default* or *none*. *default* applies while the key
+	is never given, so write *Metrics=default* _NAME_ to add to it.
+
+*Events=*_LIST_
+	Further events in perf's syntax. *{a,b}* is a group, always counted together. Events that do not fit take turns,
+	and are shown with their coverage.
+
+*IsolatedCPUs=avoid*|*use*
+	With *avoid*, the default, a domain that has only isolated or nohz_full CPUs is not counted. With *use*, one of
+	them reads it.
+
+# [HISTORY]
+
+*Length=*_TIME_
+	How far back *uncorectl history* reaches, from 1s to 30d, or 0 for none. Default: 1h.
+
+# EXAMPLE
+
+```
+[Sampling]
+Interval=500ms
+Metrics=default io_read_bandwidth
+Events=l3_lookup_state.l3_hit amd_df/event=0x1f,umask=0x7fe/
+```
+
+# SEE ALSO
+
+*uncored*(8), *uncorectl*(1)
