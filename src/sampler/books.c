@@ -97,7 +97,7 @@ void books_advance(Books *books, uint64_t now_ns) {
         }
 }
 
-void books_discard(Books *books, Discard reason) {
+void books_roll_back(Books *books) {
         const LedgerStatus *shown = &published(books)->status;
         LedgerStatus *status = &books->state.status;
         size_t place = shown->newest % LEDGER_RING_FRAMES;
@@ -121,7 +121,6 @@ void books_discard(Books *books, Discard reason) {
         status->newest = shown->newest;
         status->window_start = shown->window_start;
         status->window_end = shown->window_end;
-        status->discards[reason]++;
 }
 
 void books_end_turn(Books *books) {

@@ -44,7 +44,7 @@ void books_credit(Books *books, unsigned slot, const Reading *reading);
 /* Ends a sample: time has passed for the events that were not credited. */
 void books_advance(Books *books, uint64_t now_ns);
 /* Takes back all that was credited since the last publication. */
-void books_discard(Books *books, Discard reason);
+void books_roll_back(Books *books);
 
 void books_end_turn(Books *books);
 void books_begin_turn(Books *books, SlotSet counting, SlotSet live, SlotSet rotating);

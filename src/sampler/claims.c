@@ -36,8 +36,34 @@ bool claim_confirm(LedgerClaim *claim, uint64_t value) {
         return false;
 }
 
+/* A gate stops every counter, so it is nobody's while another user has any of them, and otherwise free. */
+static int check_behind_gate(const Claims *claims) {
+        for (unsigned counter = 0; counter < claims->unit->info.counters; counter++) {
+                Setting setting;
+                uint64_t value;
+
+                claims->unit->ops->setting(claims->unit, claims->site, counter, &(EventConfig){ 0 },
+                                           &setting);
+                const Control *own = &setting.controls[0];
+                const LedgerClaim *claim = claims_find(claims, own->reg);
+
+                int r = claims->host->ops->port_read(claims->host, claims->port, own->reg, &value);
+                if (r < 0)
+                        return r;
+                if ((value & own->busy) && !(claim && holds(claim, value, claim->value)))
+                        return -EBUSY;
+        }
+        return 0;
+}
+
 int claims_check_free(const Claims *claims, const Control *control) {
         uint64_t value;
+
+        if (control->flags & CONTROL_GATE)
+                return check_behind_gate(claims);
+        if (claims_find(claims, control->reg))
+                return 0;
+
         int r = claims->host->ops->port_read(claims->host, claims->port, control->reg, &value);
 
         return r < 0 ? r : (value & control->busy ? -EBUSY : 0);
@@ -71,10 +97,12 @@ int claims_set(const Claims *claims, const Control *control) {
         uint64_t first = control->flags & CONTROL_STAGED ? control->busy : control->value, value;
         Host *host = claims->host;
 
-        int r = host->ops->port_read(host, claims->port, control->reg, &value);
+        int r = claims_check_free(claims, control);
+        if (r >= 0 && claim)
+                r = host->ops->port_read(host, claims->port, control->reg, &value);
         if (r < 0)
                 return r;
-        if (claim ? !claim_confirm(claim, value) : (value & control->busy) != 0)
+        if (claim && !claim_confirm(claim, value))
                 return -EBUSY;
 
         bool fresh = !claim;
@@ -100,16 +128,16 @@ int claims_set(const Claims *claims, const Control *control) {
 }
 
 int claims_release(const Claims *claims, LedgerClaim *claim) {
+        int r = claim->flags & CONTROL_GATE ? check_behind_gate(claims) : 0;
         uint64_t value;
 
-        if (!(claim->flags & CONTROL_KEEP)) {
-                int r = claims->host->ops->port_read(claims->host, claims->port, claim->reg, &value);
-
+        if (r >= 0 && !(claim->flags & CONTROL_KEEP)) {
+                r = claims->host->ops->port_read(claims->host, claims->port, claim->reg, &value);
                 if (r >= 0 && claim_confirm(claim, value))
                         r = claims->host->ops->port_write(claims->host, claims->port, claim->reg, 0);
-                if (r < 0)
-                        return r;
         }
+        if (r < 0 && r != -EBUSY)
+                return r;
 
         claim->held = false;
         return 0;

@@ -10,6 +10,8 @@ typedef struct Claims {
         Host *host;
         Port *port;
         LedgerClaim *records; /* LEDGER_CLAIMS_MAX of them */
+        const Unit *unit;
+        const Site *site;
 } Claims;
 
 LedgerClaim *claims_find(const Claims *claims, uint32_t reg);
@@ -18,7 +20,7 @@ bool claims_any(const LedgerClaim *records);
 /* Whether the register's `value` is one that we wrote. If not, the claim ends. */
 bool claim_confirm(LedgerClaim *claim, uint64_t value);
 
-/* -EBUSY if another user has enabled this register, which we do not hold. */
+/* -EBUSY if another user has enabled this register or, for a gate, any counter behind it. */
 int claims_check_free(const Claims *claims, const Control *control);
 /* Writes the control and reads it back. -EBUSY if it is another user's; -ENODEV if it ignores writes. */
 int claims_set(const Claims *claims, const Control *control);

@@ -108,7 +108,7 @@ static int release_others(const Claims *claims, Image *image) {
 static int check_new_controls(Domain *domain, const Claims *claims, const Image *image) {
         for (const Control *control = image->controls; control < image->controls + image->n_controls;
              control++) {
-                int r = claims_find(claims, control->reg) ? 0 : claims_check_free(claims, control);
+                int r = claims_check_free(claims, control);
 
                 if (r < 0)
                         return note_busy(domain, image, control, r);

@@ -27,7 +27,11 @@ int direct_claims(Domain *domain, Reader *reader, Claims *ret) {
         if (port->where.space == SPACE_NONE)
                 return -ENXIO;
 
-        *ret = (Claims){ .host = domain->host, .port = port, .records = domain->books.record->claims };
+        *ret = (Claims){ .host = domain->host,
+                         .port = port,
+                         .records = domain->books.record->claims,
+                         .unit = domain->unit,
+                         .site = &domain->site };
         return 0;
 }
 
@@ -231,9 +235,10 @@ static void lose_register(Domain *domain, const LedgerClaim *claim, Verdict *ver
 
         BIT_FOREACH(index, direct->running)
                 if (counter_uses(&direct->counters[index], claim->reg)) {
-                        direct_avoid(direct, (unsigned) index,
-                                     &(Control){ .reg = claim->reg, .busy = claim->busy },
-                                     host_now(domain->host));
+                        direct_avoid(
+                                direct, (unsigned) index,
+                                &(Control){ .reg = claim->reg, .flags = claim->flags, .busy = claim->busy },
+                                host_now(domain->host));
                         verdict->discard = DISCARD_OVERWRITTEN;
                 }
 }
@@ -263,6 +268,19 @@ static LedgerClaim *find_gate(const Claims *claims) {
                 if (claim->held && (claim->flags & CONTROL_GATE))
                         return claim;
         return NULL;
+}
+
+/* It stays shut until the counters have been reset, so this is the last chance to see that it was open. */
+static int shut_gate(Domain *domain, const Claims *claims, LedgerClaim *gate, Verdict *verdict) {
+        int r = read_controls(domain, claims, 0, &(Values){ 0 }, verdict);
+
+        if (r >= 0 && gate->held)
+                r = claims_check_free(claims, &(Control){ .flags = CONTROL_GATE });
+        if (r == -EBUSY)
+                lose_register(domain, gate, verdict);
+        else if (r < 0)
+                return r;
+        return gate->held ? claims_release(claims, gate) : 0;
 }
 
 static void credit_counters(Domain *domain, const Values *values, Verdict *verdict) {
@@ -296,13 +314,10 @@ int direct_sample(Domain *domain, Reader *reader, bool *verify, Verdict *verdict
         if (r < 0)
                 return r;
 
-        /* A gate stays shut until the counters have been reset, so the controls come first here. */
         LedgerClaim *gate = domain->unit->saturates ? find_gate(&claims) : NULL;
         if (gate) {
                 *verify = domain->unarranged = true;
-                r = read_controls(domain, &claims, 0, &values, verdict);
-                if (r >= 0 && gate->held)
-                        r = claims_release(&claims, gate);
+                r = shut_gate(domain, &claims, gate, verdict);
                 if (r < 0)
                         return r;
         }
@@ -319,5 +334,5 @@ int direct_sample(Domain *domain, Reader *reader, bool *verify, Verdict *verdict
         }
 
         *verify |= direct->needs_reset || verdict->discard != NO_DISCARD;
-        return *verify && !gate ? read_controls(domain, &claims, direct->running, &values, verdict) : 0;
+        return *verify ? read_controls(domain, &claims, direct->running, &values, verdict) : 0;
 }

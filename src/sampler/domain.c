@@ -97,10 +97,16 @@ static bool was_suspended(Domain *domain) {
         return suspended;
 }
 
+static bool is_counting(const Domain *domain) {
+        return domain->direct.running || !slot_set_is_empty(domain->perf.open);
+}
+
+/* Forgets all since the last publication, and stops, so that counting starts afresh. */
 static void discard(Domain *domain, Discard reason) {
-        if (domain->direct.running || !slot_set_is_empty(domain->perf.open) ||
-            books_withheld(&domain->books) > 0)
-                books_discard(&domain->books, reason);
+        if (reason != NO_DISCARD)
+                domain->books.state.status.discards[reason]++;
+        books_roll_back(&domain->books);
+        perf_close_others(domain, NULL, (SlotSet){ 0 });
         domain->direct.running = 0;
         domain->unarranged = true;
 }
@@ -116,7 +122,7 @@ static bool cpu_is_gone(Domain *domain, const Reader *reader) {
 
 static int sample(Domain *domain, Reader *reader, bool *verify, uint64_t *now_ns) {
         Verdict verdict = { .time_ns = *now_ns, .discard = NO_DISCARD };
-        bool uses_perf = !slot_set_is_empty(domain->perf.open);
+        bool was_counting = is_counting(domain), uses_perf = !slot_set_is_empty(domain->perf.open);
         uint32_t avoided = domain->direct.avoided;
         int r = 0;
 
@@ -128,11 +134,10 @@ static int sample(Domain *domain, Reader *reader, bool *verify, uint64_t *now_ns
         else if (domain->unarranged && claims_any(domain->books.record->claims))
                 direct_sample(domain, reader, verify, &verdict); /* only to learn which claims still hold */
 
-        if (r == -ENXIO && ++domain->lost_steps <= LOST_STEPS_MAX)
-                return r;
-        if (r < 0)
+        bool lost = r == -ENXIO && ++domain->lost_steps <= LOST_STEPS_MAX;
+        if (r < 0 && !lost)
                 verdict.discard = DISCARD_IO_ERROR;
-        else if (uses_perf)
+        if (r >= 0 && uses_perf)
                 perf_sample(domain, &verdict);
 
         if (was_suspended(domain)) {
@@ -140,13 +145,16 @@ static int sample(Domain *domain, Reader *reader, bool *verify, uint64_t *now_ns
                 domain->direct.avoided = avoided;
                 verdict.discard = DISCARD_SUSPEND;
         }
-        if (verdict.discard != NO_DISCARD) {
-                discard(domain, verdict.discard);
-                perf_close_others(domain, NULL, (SlotSet){ 0 });
-        }
+        if (verdict.discard != NO_DISCARD)
+                discard(domain, was_counting ? verdict.discard : NO_DISCARD);
+
+        /* The next reader covers this time too. */
+        if (lost && verdict.discard == NO_DISCARD)
+                return -ENXIO;
 
         *now_ns = verdict.time_ns;
-        return 0;
+        books_advance(&domain->books, *now_ns);
+        return lost ? -ENXIO : 0;
 }
 
 _printf_(3, 4) static void set_state(Domain *domain, DomainState state, const char *format, ...) {
@@ -291,7 +299,7 @@ static void follow_reader(Domain *domain, const Reader *reader) {
 static void finish_step(Domain *domain, const Plan *plan, const Orders *orders, uint64_t now_ns,
                         bool verified) {
         LedgerStatus *status = &domain->books.state.status;
-        bool counts = domain->direct.running || !slot_set_is_empty(domain->perf.open);
+        bool counts = is_counting(domain);
 
         books_write_frame(&domain->books, orders->round_ns, now_ns,
                           orders->interval_round_ns > domain->interval_round_ns);
@@ -320,18 +328,20 @@ int domain_step(Domain *domain, Reader *reader, const Orders *orders, uint64_t n
         if (!domain->unarranged && orders->round_ns <= domain->round_ns && now_ns < domain->poll_ns)
                 return 0;
 
-        if (domain->plan_version == 0 && domain->located && !domain->direct.running && !domain->books.marked)
+        if (!TAKE_VALUE(domain->has_stepped, true) && domain->located)
                 resume_counters(domain, plan);
 
         bool verify = domain->unarranged || !may_withhold(domain, orders);
         if (orders->obstacle) {
-                discard(domain, DISCARD_OFFLINE);
+                discard(domain, is_counting(domain) && orders->obstacle->state != DOMAIN_IDLE
+                                        ? DISCARD_OFFLINE
+                                        : NO_DISCARD);
+                books_advance(&domain->books, now_ns);
         } else {
                 r = sample(domain, reader, &verify, &now_ns);
                 if (r < 0)
                         return r;
         }
-        books_advance(&domain->books, now_ns);
 
         if (domain->unarranged || domain->direct.needs_reset) {
                 /* Once a register has been written, the published baselines would be wrong for a successor.

@@ -61,8 +61,9 @@ typedef struct Domain {
         uint64_t plan_version, orders_version;
         int cpu;             /* through which it was last read */
         unsigned lost_steps; /* in a row, because that CPU had gone */
-        bool write_refused;  /* the kernel has just forbidden a write */
-        bool unarranged;     /* the counters may not match the plan */
+        bool has_stepped;
+        bool write_refused; /* the kernel has just forbidden a write */
+        bool unarranged;    /* the counters may not match the plan */
         uint64_t round_ns, published_round_ns, interval_round_ns;
         uint64_t turn_end_ns, retry_ns, poll_ns;
         size_t cursor, next_cursor;

@@ -4,6 +4,7 @@
 
 /* The kernel's clock and ours may differ this much without the event having been stopped. */
 #define STOP_TOLERANCE_NS NSEC_PER_MSEC
+#define CLOCK_DRIFT_DIVISOR 2000
 
 enum {
         WORD_MEMBERS,
@@ -47,6 +48,11 @@ static void close_batch(Domain *domain, unsigned leader) {
                         domain->host->ops->perf_close(domain->host, perf->events[slot].handle);
         domain->host->ops->perf_close(domain->host, perf->events[leader].handle);
 
+        /* That may have been the start of a stop after all. */
+        SLOT_SET_FOREACH(slot, &members)
+                if (domain->books.accounts[slot].tally.serial == perf->events[slot].serial)
+                        domain->books.accounts[slot].tally.enabled_ns += perf->events[leader].shortfall_ns;
+
         perf->open = slot_set_minus(perf->open, members);
         perf->leaders = slot_set_minus(perf->leaders, members);
         perf->starved = slot_set_minus(perf->starved, members);
@@ -73,6 +79,13 @@ static Discard judge_batch(const Perf *perf, const PerfEvent *batch, const uint6
         return elapsed_ns > batch->wrap_ns / 2 ? DISCARD_LATE : NO_DISCARD;
 }
 
+static bool is_stopped(Host *host, const PerfEvent *batch, uint64_t enabled_ns) {
+        uint64_t words[WORD_COUNTS + UNIT_EVENTS_MAX];
+
+        return host->ops->perf_read(host, batch->handle, words, ELEMENTSOF(words)) < WORD_COUNTS ||
+               words[WORD_ENABLED] == enabled_ns;
+}
+
 /* Returns whether the batch can stay open. */
 static bool sample_batch(Domain *domain, PerfEvent *batch, Verdict *verdict) {
         uint64_t words[WORD_COUNTS + UNIT_EVENTS_MAX], highest = 0;
@@ -96,13 +109,16 @@ static bool sample_batch(Domain *domain, PerfEvent *batch, Verdict *verdict) {
                 .span_ns = words[WORD_ENABLED] - batch->enabled_ns,
                 .running_ns = words[WORD_RUNNING] - batch->running_ns,
         };
-        /* Hotplug switches events off, and reads go on succeeding. What they counted until then holds, but
-         * nothing is known of the rest. */
-        bool stopped = reading.span_ns + elapsed_ns / 100 + STOP_TOLERANCE_NS < elapsed_ns;
-        if (stopped) {
-                domain->books.state.status.discards[DISCARD_FROZEN]++;
+        /* Hotplug switches events off, for a moment or for good, and reads go on succeeding. What they
+         * counted holds, and the rest of the time is a gap. */
+        batch->shortfall_ns = elapsed_ns - MIN(elapsed_ns, reading.span_ns);
+        bool has_gap = batch->shortfall_ns > STOP_TOLERANCE_NS + elapsed_ns / CLOCK_DRIFT_DIVISOR;
+        bool stopped = has_gap && is_stopped(host, batch, words[WORD_ENABLED]);
+        if (has_gap) {
                 reading.to_ns = reading.from_ns + reading.span_ns;
+                batch->shortfall_ns = 0;
         }
+        domain->books.state.status.discards[DISCARD_FROZEN] += stopped;
 
         const uint64_t *count = words + WORD_COUNTS;
         SLOT_SET_FOREACH(slot, &batch->members) {
@@ -110,7 +126,7 @@ static bool sample_batch(Domain *domain, PerfEvent *batch, Verdict *verdict) {
                 perf->events[slot].count = *count++;
                 highest = MAX(highest, perf->events[slot].count);
                 books_credit(&domain->books, slot, &reading);
-                if (stopped)
+                if (has_gap)
                         domain->books.accounts[slot].credited = false;
         }
 

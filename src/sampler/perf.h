@@ -15,7 +15,8 @@ typedef struct PerfEvent {
         /* Of a batch's leader, which is its lowest slot. */
         SlotSet members;
         uint64_t enabled_ns, running_ns;
-        uint64_t time_ns; /* just after the last read */
+        uint64_t time_ns;      /* just after the last read */
+        uint64_t shortfall_ns; /* of the kernel's time against ours, too small to tell from drift */
         uint64_t wrap_ns, top_rate;
 } PerfEvent;
 

@@ -101,8 +101,8 @@ def test_a_reload_keeps_the_totals_of_events_that_stay(daemons):
     for access in "perf", "direct":
         text = f"[Sampling]\nMetrics=none\nAccess={access}\nEvents=l3_lookup_state.l3_hit {MISSES}\n"
         assert reload(daemon, text).returncode == 0
+        wait_for(lambda: {event for event, _ in totals(daemon)} == {MISSES, "l3_lookup_state.l3_hit"})
         after = totals(daemon)
-        assert {event for event, _ in after} == {MISSES, "l3_lookup_state.l3_hit"}
         assert {key: total for key, total in after.items() if key[0] == MISSES}.items() <= before.items()
         assert {d["access"] for d in daemon.domains("amd_l3")} == {"perf" if access == "perf" else "rdpmc"}
         assert enabled(daemon) == 4
