@@ -44,7 +44,7 @@ const char *builder_format(Builder *builder, const char *format, ...) {
 }
 
 const char *builder_copy(Builder *builder, const char *text) {
-        return text ? keep_text(builder, strndup(text, FORMULA_SIZE_MAX + 1), false) : NULL;
+        return text ? keep_text(builder, strdup(text), false) : NULL;
 }
 
 static const char *copy_name(Builder *builder, const char *name) {

@@ -22,13 +22,6 @@ size_t event_syntax_length(const char *text) {
         return length;
 }
 
-static char *trim(char *text) {
-        text += strspn(text, " ");
-        for (size_t length = strlen(text); length > 0 && text[length - 1] == ' '; length--)
-                text[length - 1] = '\0';
-        return text;
-}
-
 /* Cuts the next "name" or "name=value" off the list, which is NULL after the last. */
 static char *next_term(char **list, char **ret_value) {
         char *term = *list, *end = term;
@@ -38,8 +31,8 @@ static char *next_term(char **list, char **ret_value) {
         *list = *end ? end + 1 : NULL;
         *end = '\0';
 
-        char *name = trim(strsep(&term, "="));
-        *ret_value = term ? trim(term) : NULL;
+        char *name = name_trim(strsep(&term, "="));
+        *ret_value = term ? name_trim(term) : NULL;
         return name;
 }
 

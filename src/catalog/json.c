@@ -53,6 +53,24 @@ static int make_strict(char *text, const char *name, Error *error) {
         return 0;
 }
 
+/* False when memory runs out. */
+static bool trim_strings(json_t *node) {
+        const char *key, *text = json_string_value(node);
+        bool ok = true;
+        json_t *child;
+        size_t i;
+
+        json_array_foreach(node, i, child)
+                ok &= trim_strings(child);
+        json_object_foreach(node, key, child)
+                ok &= trim_strings(child);
+        if (!text || !*text || (!strchr(NAME_SPACE, text[0]) && !strchr(NAME_SPACE, text[strlen(text) - 1])))
+                return ok;
+
+        _cleanup_free_ char *copy = strdup(text);
+        return copy && json_string_set(node, name_trim(copy)) == 0;
+}
+
 int json_parse_loosely(char *text, const char *name, json_t **ret, Error *error) {
         json_error_t problem;
 
@@ -62,12 +80,15 @@ int json_parse_loosely(char *text, const char *name, json_t **ret, Error *error)
 
         /* perf's files are arrays, and some are published with a key twice. */
         char first = text[strspn(text, NAME_SPACE)];
-        json_t *root = json_loads(first ? text : "[]", first == '{' ? JSON_REJECT_DUPLICATES : 0, &problem);
+        json_auto_t *root =
+                json_loads(first ? text : "[]", first == '{' ? JSON_REJECT_DUPLICATES : 0, &problem);
         if (!root)
                 return error_set(error, -EINVAL, "%s:%d:%d: %s", name, problem.line, problem.column,
                                  problem.text);
+        if (!trim_strings(root))
+                return error_set(error, -ENOMEM, "out of memory");
 
-        *ret = root;
+        *ret = TAKE_PTR(root);
         return 0;
 }
 

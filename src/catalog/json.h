@@ -1,6 +1,7 @@
 #pragma once
 
-/* JSON as people write it: with comments, trailing commas, and keys in any letter case. */
+/* JSON as people write it: with comments, trailing commas, stray spaces around strings, and keys in any
+ * letter case. */
 
 #include <jansson.h>
 

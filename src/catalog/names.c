@@ -27,6 +27,13 @@ void name_to_lower(char *name) {
                 *name = lower(*name);
 }
 
+char *name_trim(char *text) {
+        text += strspn(text, NAME_SPACE);
+        for (size_t length = strlen(text); length > 0 && strchr(NAME_SPACE, text[length - 1]); length--)
+                text[length - 1] = '\0';
+        return text;
+}
+
 static NameSlot *find_slot(const NameIndex *index, const char *name) {
         uint32_t hash = 2166136261U;
 

@@ -21,6 +21,8 @@ bool name_is_valid(const char *name, const char *allowed);
 /* The same for NAME_CHARACTERS, in words. */
 int name_check(const char *name, Error *error);
 void name_to_lower(char *name);
+/* Cuts the white space off both ends. */
+char *name_trim(char *text);
 
 static inline bool name_equal(const char *a, const char *b) {
         return strcasecmp(a, b) == 0;

@@ -9,15 +9,21 @@
 typedef struct PerfUnit {
         const char *perf_name;
         const char *name;
-        bool is_fabric; /* the same event number is another block on each model */
+        const char *allowed; /* the CPUs on which perf's tables for it can hold; NULL for any */
+        const char *known;   /* those whose own table the catalog has, so that it can tell another's */
 } PerfUnit;
 
-#define KNOWN_FABRICS "rome milan genoa turin venice"
+#define FABRICS "rome milan genoa turin venice"
 
 static const PerfUnit perf_units[] = {
-        { "cpu", "core" },        { "L3PMC", "amd_l3" },      { "DFPMC", "amd_df", true },
-        { "UMCPMC", "amd_umc" },  { "QPI LL", "uncore_qpi" }, { "UPI LL", "uncore_upi" },
-        { "CBO", "uncore_cbox" }, { "SBO", "uncore_sbox" },
+        { "cpu", "core" },
+        { "L3PMC", "amd_l3", NULL, "zen1 zen2 zen3 zen4 zen5 zen6" },
+        { "DFPMC", "amd_df", FABRICS " server !client", FABRICS },
+        { "UMCPMC", "amd_umc" },
+        { "QPI LL", "uncore_qpi" },
+        { "UPI LL", "uncore_upi" },
+        { "CBO", "uncore_cbox" },
+        { "SBO", "uncore_sbox" },
 };
 
 typedef struct PerfKey {
@@ -97,9 +103,10 @@ static int encode(json_t *entry, const UnitInfo *unit, EventConfig *ret, Error *
                 uint64_t number = 0;
                 int r = 0;
 
-                if (!key)
-                        parse_u64(json_scalar(value, text) ?: "", &number);
-                else if (key->field)
+                if (!key && parse_u64(json_scalar(value, text) ?: "", &number) < 0 &&
+                    encoding_field(unit, name))
+                        r = error_set(error, -EINVAL, "%s is not one number", name);
+                if (key && key->field)
                         r = gather_field(entry, key->field, &number, error);
                 if (r >= 0 && number != 0)
                         r = encoding_set(&encoding, key ? key->field : name, number, error);
@@ -122,15 +129,16 @@ static const char *describe(const json_t *entry) {
         return json_text(entry, "BriefDescription") ?: json_text(entry, "PublicDescription");
 }
 
-static int check_fabric(const Builder *builder, const char *event, Error *error) {
+/* The same event number counts something else on another generation, or on a client part. */
+static int check_cpu(const Builder *builder, const PerfUnit *unit, const char *event, Error *error) {
         const Catalog *catalog = &builder->catalog;
 
-        if (cpu_sets_match(builder, KNOWN_FABRICS " server !client", error) <= 0)
-                return error_set(error, -ENODEV, "perf's fabric tables hold only on servers");
-        if (cpu_sets_match(builder, KNOWN_FABRICS, error) > 0 &&
+        if (unit->allowed && cpu_sets_match(builder, unit->allowed, error) <= 0)
+                return error_set(error, -ENODEV, "perf's tables for %s hold only on servers", unit->name);
+        if (unit->known && cpu_sets_match(builder, unit->known, error) > 0 &&
             name_index_get(&catalog->event_index, event) == NAME_NONE &&
             catalog_is_foreign(catalog, NAME_EVENT, event))
-                return error_set(error, -ENODEV, "it belongs to the fabric of another generation");
+                return error_set(error, -ENODEV, "it belongs to another generation of CPUs");
         return 0;
 }
 
@@ -150,7 +158,7 @@ static int find_unit(const Builder *builder, const char *perf_name, const char *
                 return error_set(error, -ENODEV, "this machine does not have the unit '%.40s'", unit.name);
 
         *ret = (uint32_t) index;
-        return unit.is_fabric ? check_fabric(builder, event, error) : 0;
+        return check_cpu(builder, &unit, event, error);
 }
 
 static int read_event(Builder *builder, json_t *entry, const char *name, Error *error) {

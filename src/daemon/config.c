@@ -9,7 +9,6 @@
 #include "catalog/user-file.h"
 
 #define CONFIG_VERSION "1"
-#define BLANKS " \t\f\v"
 #define HOUR_NS (3600 * NSEC_PER_SEC)
 
 /* How long a line inih takes, and whether it joins indented ones, is decided when a distribution builds it.
@@ -24,13 +23,6 @@ typedef struct Reader {
         int result;
         Error *error;
 } Reader;
-
-static char *trim(char *text) {
-        text += strspn(text, BLANKS);
-        for (size_t length = strlen(text); length > 0 && strchr(BLANKS, text[length - 1]); length--)
-                text[length - 1] = '\0';
-        return text;
-}
 
 static void list_clear(ConfigList *list) {
         for (; list->n_lines > 0; list->n_lines--) {
@@ -137,7 +129,7 @@ static char *unquote(char *value) {
         if (length < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + length - 1)
                 return value;
         value[length - 1] = '\0';
-        return trim(value + 1);
+        return name_trim(value + 1);
 }
 
 static int apply(Reader *reader, const char *section, const char *name) {
@@ -172,18 +164,18 @@ static int on_setting(void *data, const char *section, const char *name, const c
 
         TEXT_SET(copy, "%s", section);
         reader->is_setting = false;
-        reader->result = apply(reader, trim(copy), name);
+        reader->result = apply(reader, name_trim(copy), name);
         return reader->result >= 0;
 }
 
 /* A ";" that follows a word is kept, so that "a;b" is refused and does not lose its b. */
 static char *strip_comment(char *line) {
         for (char *c = line; *c; c++)
-                if (*c == '#' || (*c == ';' && (c == line || strchr(BLANKS, c[-1])))) {
+                if (*c == '#' || (*c == ';' && (c == line || strchr(NAME_SPACE, c[-1])))) {
                         *c = '\0';
                         break;
                 }
-        return trim(line);
+        return name_trim(line);
 }
 
 /* One line without its comment, joined with those that a final backslash continues it on. */
@@ -193,7 +185,7 @@ static char *next_line(Reader *reader) {
         reader->line = reader->lines_read + 1;
         while (reader->rest) {
                 char *part = strsep(&reader->rest, "\n");
-                bool is_blank = !part[strspn(part, BLANKS)];
+                bool is_blank = !part[strspn(part, NAME_SPACE)];
 
                 reader->lines_read++;
                 part = strip_comment(part);
@@ -208,7 +200,7 @@ static char *next_line(Reader *reader) {
                 end[-1] = ' ';
         }
         *end = '\0';
-        return trim(line);
+        return name_trim(line);
 }
 
 static char *read_line(char *buffer, int size, void *data) {
@@ -230,7 +222,7 @@ static char *read_line(char *buffer, int size, void *data) {
                 return NULL;
         }
 
-        reader->value = trim(line + head + reader->is_setting);
+        reader->value = name_trim(line + head + reader->is_setting);
         snprintf(buffer, (size_t) size, "%.*s%s\n", (int) head, line, reader->is_setting ? "=" : "");
         return buffer;
 }

@@ -92,14 +92,16 @@ PERF_METRICS = [
     {"MetricName": "l3_misses", "MetricExpr": "cas.rd if #smt_on else 0"},
 ]
 PERF_EVENTS = [
-    {"EventName": "cas.rd", "EventCode": "0x0a", "RdWrMask": "0x1", "PerPkg": "1", "Unit": "UMCPMC"},
+    {"EventName": "cas.rd", "EventCode": "0x0a", "RdWrMask": " 0x1 ", "PerPkg": "1", "Unit": "UMCPMC "},
     {"EventName": "timed", "EventCode": "0xac", "UMask": "0x3f", "EnAllCores": "0x1", "EnAllSlices": "0x1",
      "SliceId": "0x3", "ThreadMask": "0x3", "Unit": "L3PMC", "PublicDescription": "Time."},
     {"EventName": "STALLS", "EventCode": "0x1a0", "UMask": "0x01", "CounterMask": "6", "Counter": "0,1",
      "SampleAfterValue": "100003", "MSRValue": "0"},
     {"EventName": "port", "EventCode": "0x81f", "UMask": "0x7fe", "Unit": "DFPMC"},
     {"EventName": "dram_channel_data_controller_0", "EventCode": "0x07", "UMask": "0x38", "Unit": "DFPMC"},
+    {"EventName": "xi_sys_fill_latency", "EventCode": "0x90", "Unit": "L3PMC"},
     {"EventName": "too_wide", "EventCode": "0x100", "Unit": "UMCPMC"},
+    {"EventName": "vague", "EventCode": "0x0a", "RdWrMask": "reads", "Unit": "UMCPMC"},
     {"EventName": "filtered", "EventCode": "0xb7", "MSRValue": "0x10001"},
 ]
 
@@ -109,9 +111,10 @@ def test_perf_files(daemons):
     events, metrics = listing(daemon)
     assert events["timed"]["encoding"] == events["l3_xi_sampled_latency.all"]["encoding"]
     assert events["stalls"]["encoding"] == "core/event=0x1a0,umask=0x1,cmask=0x6/"
-    assert "port" in events and not {"too_wide", "filtered", "dram_channel_data_controller_0"} & set(events)
+    assert "port" in events and "xi_sys_fill_latency" not in events
+    assert not {"too_wide", "vague", "filtered", "dram_channel_data_controller_0"} & set(events)
     assert "product" not in metrics and metrics["l3_misses"]["formula"] == "l3_lookup_state.l3_miss"
-    assert "a.json: product: left out" in daemon.log() and "b.json: left out 3 of 7" in daemon.log()
+    assert "a.json: product: left out" in daemon.log() and "b.json: left out 5 of 9" in daemon.log()
 
     (rate, volume, share), truth = measure(daemon, ["reads", "read_volume", "read_share"])
     assert (rate["measure"], rate["volume"]) == ("MB/s", pytest.approx(truth["dram_read_bytes"] / 1e6))
