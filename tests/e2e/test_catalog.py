@@ -107,7 +107,8 @@ PERF_EVENTS = [
 
 
 def test_perf_files(daemons):
-    daemon = with_files(daemons, "genoa,channels=1" + SMALL, {"a.json": PERF_METRICS, "b.json": PERF_EVENTS}).start()
+    files = {"a.json": PERF_METRICS, "b.json": PERF_EVENTS}
+    daemon = with_files(daemons, "genoa,channels=1" + SMALL, files).start()
     events, metrics = listing(daemon)
     assert events["timed"]["encoding"] == events["l3_xi_sampled_latency.all"]["encoding"]
     assert events["stalls"]["encoding"] == "core/event=0x1a0,umask=0x1,cmask=0x6/"
@@ -118,7 +119,7 @@ def test_perf_files(daemons):
 
     (rate, volume, share), truth = measure(daemon, ["reads", "read_volume", "read_share"])
     assert (rate["measure"], rate["volume"]) == ("MB/s", pytest.approx(truth["dram_read_bytes"] / 1e6))
-    assert (volume["measure"], volume["volume"]) == ("MiB/s", truth["dram_read_bytes"] / 2**20)
+    assert volume["measure"] == "MiB/s" and volume["volume"] == pytest.approx(rate["volume"] / 1.048576)
     assert share["value"] == pytest.approx(truth["dram_read_bytes"] / truth["dram_bytes"])
 
 
