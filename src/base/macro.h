@@ -47,11 +47,11 @@
         }
 
 /* errno as a return value, which is negative for certain. */
-static inline int errno_code(void) {
-        int code = -errno;
-
-        return code < 0 ? code : -EIO;
-}
+#define errno_code()                            \
+        __extension__({                         \
+                int negated_ = -errno;          \
+                negated_ < 0 ? negated_ : -EIO; \
+        })
 
 static inline void freep(void *slot) {
         free(*(void **) slot);

@@ -64,10 +64,12 @@ int ledger_reserve(Ledger *ledger, const void *start, size_t size) {
 
 /* Takes over the descriptor, which is -1 if opening it has just failed. */
 static int map_for_writing(int opened, Ledger **ret) {
-        int r = opened < 0 ? errno_code() : ledger_map(opened, PROT_READ | PROT_WRITE, ret);
+        if (opened < 0)
+                return errno_code();
 
+        int r = ledger_map(opened, PROT_READ | PROT_WRITE, ret);
         if (r < 0)
-                closep(&opened);
+                close(opened);
         return r;
 }
 

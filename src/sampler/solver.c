@@ -13,7 +13,6 @@ static void put(Assignment *assignment, unsigned slot, unsigned counter) {
         assignment->used |= 1U << counter;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): each level uses up one of at most 32 counters */
 static bool place(Assignment *assignment, const Plan *plan, unsigned slot, uint32_t available,
                   uint32_t *visited) {
         uint32_t usable = usable_counters(plan, slot, available), spare = usable & ~assignment->used;

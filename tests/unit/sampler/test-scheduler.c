@@ -59,7 +59,6 @@ static int build(Fixture *fixture) {
                           &fixture->plan, &culprit, NULL);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): one level per event */
 static bool fits_by_trying_all(const EventConfig *events, size_t n_events, uint64_t free_counters) {
         if (n_events == 0)
                 return true;
