@@ -9,17 +9,15 @@ struct DomainHealth {
         uint64_t stale;
 };
 
-/* Summed over the configured events of one unit in one socket. */
+/* Of one event in one socket: the sum of the report's counts from `first` up to `end`. */
 struct CountedTime {
-        const UnitInfo *unit;
-        int32_t package;
+        size_t first, end;
         double enabled_ns, running_ns;
 };
 
 void health_done(Health *health) {
         free(health->domains);
         free(health->times);
-        free(health->time_of_count);
         free(health->complete);
         *health = (Health){ 0 };
 }
@@ -64,26 +62,16 @@ static bool find_domains(Health *health, const Ledger *ledger, const Selection *
 }
 
 static bool find_times(Health *health, const Report *report) {
-        if (!ARRAY_RESERVE(health->time_of_count, health->time_of_count_capacity, report->n_counts))
-                return false;
-
-        /* Rows run through the sockets in order, so the search goes on from the last find. */
         health->n_times = 0;
-        for (size_t i = 0, found = 0; i < report->n_counts; i++) {
-                const CountRow *row = &report->counts[i];
-                size_t tried = 0;
+        for (size_t first = 0, end = 0; first < report->n_counts; first = end) {
+                const CountRow *row = &report->counts[first];
 
-                for (; tried < health->n_times && (health->times[found].unit != row->unit ||
-                                                   health->times[found].package != row->package);
-                     tried++)
-                        found = (found + 1) % health->n_times;
-                if (tried == health->n_times) {
-                        if (!ARRAY_RESERVE(health->times, health->times_capacity, health->n_times + 1))
-                                return false;
-                        found = health->n_times++;
-                        health->times[found] = (CountedTime){ row->unit, row->package };
-                }
-                health->time_of_count[i] = found;
+                while (end < report->n_counts && report->counts[end].event == row->event &&
+                       report->counts[end].package == row->package)
+                        end++;
+                if (!ARRAY_RESERVE(health->times, health->times_capacity, health->n_times + 1))
+                        return false;
+                health->times[health->n_times++] = (CountedTime){ first, end };
         }
         return true;
 }
@@ -110,22 +98,23 @@ static void plan_sockets(Health *health, Template *template, const Report *repor
         }
 }
 
-static void plan_times(Health *health, Template *template, bool of_running) {
+static void plan_times(Health *health, Template *template, const Report *report, bool of_running) {
         const char *name =
                 of_running ? "uncored_event_running_seconds_total" : "uncored_event_enabled_seconds_total";
 
         template_add_heading(
                 template, name, "counter",
-                of_running
-                        ? "Time for which a unit's configured events were counted, summed over events and domains."
-                        : "Time for which a unit's configured events were wanted, summed over events and domains.");
+                of_running ? "Time for which an event was counted, summed over a socket's domains."
+                           : "Time for which an event was wanted, summed over a socket's domains.");
 
         for (size_t i = 0; i < health->n_times; i++) {
                 const CountedTime *time = &health->times[i];
+                const CountRow *row = &report->counts[time->first];
 
                 buffer_add_text(&template->text, name);
-                prometheus_add_label(&template->text, "unit", time->unit->name);
-                prometheus_add_number_label(&template->text, "socket", time->package);
+                prometheus_add_label(&template->text, "unit", row->unit->name);
+                prometheus_add_label(&template->text, "event", row->event->label);
+                prometheus_add_number_label(&template->text, "socket", row->package);
                 template_end_series(template, (SeriesSource){ .number = of_running ? &time->running_ns
                                                                                    : &time->enabled_ns,
                                                               .in_ns = true });
@@ -178,8 +167,8 @@ void health_plan(Health *health, Template *template, const Ledger *ledger, const
 
         plan_sockets(health, template, report, true);
         plan_sockets(health, template, report, false);
-        plan_times(health, template, false);
-        plan_times(health, template, true);
+        plan_times(health, template, report, false);
+        plan_times(health, template, report, true);
         plan_domains(health, template, ledger, snapshot, true);
         plan_domains(health, template, ledger, snapshot, false);
         plan_discards(health, template);
@@ -201,11 +190,14 @@ bool health_update(Health *health, const Snapshot *snapshot, const Report *repor
                 }
         }
 
-        for (size_t i = 0; i < health->n_times; i++)
-                health->times[i].enabled_ns = health->times[i].running_ns = 0;
-        for (size_t i = 0; i < report->n_counts; i++) {
-                health->times[health->time_of_count[i]].enabled_ns += (double) report->counts[i].enabled_ns;
-                health->times[health->time_of_count[i]].running_ns += (double) report->counts[i].running_ns;
+        for (size_t t = 0; t < health->n_times; t++) {
+                CountedTime *time = &health->times[t];
+
+                time->enabled_ns = time->running_ns = 0;
+                for (size_t i = time->first; i < time->end; i++) {
+                        time->enabled_ns += (double) report->counts[i].enabled_ns;
+                        time->running_ns += (double) report->counts[i].running_ns;
+                }
         }
 
         for (size_t i = 0; i < report->n_metrics; i++)

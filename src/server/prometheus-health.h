@@ -14,8 +14,6 @@ typedef struct Health {
         size_t n_domains, domains_capacity;
         CountedTime *times;
         size_t n_times, times_capacity;
-        size_t *time_of_count; /* by row of the report */
-        size_t time_of_count_capacity;
         uint64_t *complete; /* by row of the report */
         size_t complete_capacity;
         uint64_t discards[_DISCARD_MAX];

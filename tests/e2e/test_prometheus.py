@@ -126,6 +126,8 @@ def test_a_reload_changes_the_series_and_keeps_the_totals(daemons):
     after = counted(daemon, "dram_fabric_bytes_total")
     assert not after.values("l3_misses_total")
     assert sum(after.values("dram_bytes_total")) > sum(before.values("dram_bytes_total"))
+    for key in after.series.keys() & before.series.keys():
+        assert not key[0].endswith("_total") or after.series[key] >= before.series[key], key
 
 
 def test_caveats_are_shown(daemons):

@@ -1,0 +1,78 @@
+"""What the daemon records, against the simulator's truth."""
+
+import signal
+
+import pytest
+from harness import wait_for
+
+MACHINE = "genoa,caches=1,cores=1,channels=2,speed=4"
+
+
+def records(daemon, since=0):
+    with daemon.connect() as connection:
+        connection.send("History", more=True, sinceUSec=since, metrics=["dram_bandwidth"])
+        found = []
+        while True:
+            message = connection.receive_message()
+            found += message["parameters"]["records"]
+            if not message.get("continues"):
+                return found
+
+
+def more_records(daemon, n):
+    since = daemon.read()["realtimeUSec"]
+    return wait_for(lambda: len(found := records(daemon, since)) >= n and found, "records")
+
+
+def test_records_are_the_true_traffic_whoever_watches(daemons):
+    daemon = daemons(MACHINE)
+    sample = daemon.read()
+    offset = sample["realtimeUSec"] - sample["monotonicUSec"]
+
+    with daemon.connect() as watcher:
+        watcher.send("Watch", more=True, metrics=["l3_misses"], intervalUSec=170000)
+        watcher.receive()
+        recorded = more_records(daemon, 4)[1:]
+
+    for record in recorded:
+        end, window = record["realtimeUSec"] - offset, record["windowUSec"]
+        before, after = daemon.sim("truth", end - window), daemon.sim("truth", end)
+        true_rate = (after["dram_bytes"] - before["dram_bytes"]) / window * 1e6
+        assert sum(value["value"] for value in record["values"]) == pytest.approx(true_rate, rel=0.1)
+    for earlier, later in zip(recorded, recorded[1:]):
+        assert later["realtimeUSec"] - later["windowUSec"] == pytest.approx(earlier["realtimeUSec"], abs=2)
+
+
+def test_records_outlast_reload_kill_and_restart(daemons):
+    daemon = daemons(MACHINE)
+    more_records(daemon, 2)
+    kept = records(daemon)
+
+    daemon.config.write_text("[Sampling]\nMetrics=l3_misses dram_bandwidth\n[History]\nLength=10min\n")
+    daemon.process.send_signal(signal.SIGHUP)
+    for how in signal.SIGKILL, signal.SIGTERM, None:
+        more_records(daemon, 1)
+        found = records(daemon)
+        assert found[: len(kept)] == kept and len(found) > len(kept)
+        kept = found
+        if how:
+            daemon.stop(how)
+            daemon.start()
+
+
+def test_a_pause_is_a_gap_and_a_clock_step_is_none(daemons):
+    daemon = daemons(MACHINE)
+    more_records(daemon, 1)
+
+    daemon.call("Pause")
+    assert not any("value" in value for value in more_records(daemon, 2)[-1]["values"])
+    daemon.call("Resume")
+
+    before = records(daemon)
+    daemon.sim("step_clock", "-1h")
+    wait_for(lambda: records(daemon)[0] != before[0], "the step")
+    more_records(daemon, 2)
+    after = records(daemon)
+    assert before[0]["realtimeUSec"] - after[0]["realtimeUSec"] == pytest.approx(3600e6, abs=1e6)
+    assert [record["realtimeUSec"] for record in after] == sorted(record["realtimeUSec"] for record in after)
+    assert all("value" in value for value in after[-1]["values"])
