@@ -87,6 +87,10 @@ Words format_duration(uint64_t ns) {
                 TEXT_SET(words.text, "%.4g ms", (double) ns / NSEC_PER_MSEC);
         else if (seconds < 120)
                 TEXT_SET(words.text, "%.4g s", (double) ns / NSEC_PER_SEC);
+        else if (seconds % 3600 == 0)
+                TEXT_SET(words.text, "%llu h", seconds / 3600);
+        else if (seconds < 7200 && seconds % 60 == 0)
+                TEXT_SET(words.text, "%llu min", seconds / 60);
         else if (seconds < 7200)
                 TEXT_SET(words.text, "%llu min %llu s", seconds / 60, seconds % 60);
         else

@@ -140,7 +140,8 @@ static void print_verdict(const Machine *machine) {
 
         size_t n_wanted = machine->n_domains - n_idle;
         if (n_paused > 0)
-                print_line(stdout, "uncored %s is paused. 'sudo uncorectl resume' takes the counters back.",
+                print_line(stdout,
+                           "uncored %s is paused, until that ends by itself or by 'sudo uncorectl resume'.",
                            version);
         else if (n_counting == 0 && n_wanted == 0 && n_idle > 0)
                 print_line(stdout,

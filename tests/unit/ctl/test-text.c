@@ -43,6 +43,7 @@ static void test_durations(void **state) {
         assert_string_equal(format_duration(250000000).text, "250 ms");
         assert_string_equal(format_duration(999990000).text, "1 s");
         assert_string_equal(format_duration(303000000000).text, "5 min 3 s");
+        assert_string_equal(format_duration(600000000000).text, "10 min");
         assert_string_equal(format_duration(9000000000000).text, "2 h 30 min");
 }
 
