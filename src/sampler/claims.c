@@ -36,22 +36,48 @@ bool claim_confirm(LedgerClaim *claim, uint64_t value) {
         return false;
 }
 
-/* A gate stops every counter, so it is nobody's while another user has any of them, and otherwise free. */
-static int check_behind_gate(const Claims *claims) {
+static Setting idle_setting(const Claims *claims, unsigned counter) {
+        Setting setting;
+
+        claims->unit->ops->setting(claims->unit, claims->site, counter, &(EventConfig){ 0 }, &setting);
+        return setting;
+}
+
+/* Returns 1 if the unit has a gate and it is shut. Whatever the controls behind it hold is then stale. */
+static int gate_is_shut(const Claims *claims) {
+        Setting setting = claims->unit->saturates ? idle_setting(claims, 0) : (Setting){ 0 };
+        uint64_t value;
+
+        for (const Control *gate = setting.controls; gate < setting.controls + setting.n_controls; gate++)
+                if (gate->flags & CONTROL_GATE) {
+                        int r = claims->host->ops->port_read(claims->host, claims->port, gate->reg, &value);
+
+                        return r < 0 ? r : !(value & gate->value);
+                }
+        return 0;
+}
+
+/* A gate stops every counter, so it is nobody's while another user has any of them, and otherwise free. With
+ * `clear_stale`, controls that would look like another user's once the gate opens are cleared. */
+static int check_behind_gate(const Claims *claims, bool clear_stale) {
+        Host *host = claims->host;
+
         for (unsigned counter = 0; counter < claims->unit->info.counters; counter++) {
-                Setting setting;
+                Control own = idle_setting(claims, counter).controls[0];
+                const LedgerClaim *claim = claims_find(claims, own.reg);
                 uint64_t value;
 
-                claims->unit->ops->setting(claims->unit, claims->site, counter, &(EventConfig){ 0 },
-                                           &setting);
-                const Control *own = &setting.controls[0];
-                const LedgerClaim *claim = claims_find(claims, own->reg);
-
-                int r = claims->host->ops->port_read(claims->host, claims->port, own->reg, &value);
+                int r = host->ops->port_read(host, claims->port, own.reg, &value);
                 if (r < 0)
                         return r;
-                if ((value & own->busy) && !(claim && holds(claim, value, claim->value)))
-                        return -EBUSY;
+                if (!(value & own.busy) || (claim && holds(claim, value, claim->value)))
+                        continue;
+
+                r = claim ? 0 : gate_is_shut(claims);
+                if (r <= 0)
+                        return r < 0 ? r : -EBUSY;
+                if (clear_stale && (r = host->ops->port_write(host, claims->port, own.reg, 0)) < 0)
+                        return r;
         }
         return 0;
 }
@@ -60,13 +86,16 @@ int claims_check_free(const Claims *claims, const Control *control) {
         uint64_t value;
 
         if (control->flags & CONTROL_GATE)
-                return check_behind_gate(claims);
+                return check_behind_gate(claims, false);
         if (claims_find(claims, control->reg))
                 return 0;
 
         int r = claims->host->ops->port_read(claims->host, claims->port, control->reg, &value);
+        if (r < 0 || !(value & control->busy))
+                return MIN(r, 0);
 
-        return r < 0 ? r : (value & control->busy ? -EBUSY : 0);
+        r = gate_is_shut(claims);
+        return r == 0 ? -EBUSY : MIN(r, 0);
 }
 
 static LedgerClaim *claims_add(const Claims *claims, const Control *control, uint64_t value) {
@@ -97,7 +126,8 @@ int claims_set(const Claims *claims, const Control *control) {
         uint64_t first = control->flags & CONTROL_STAGED ? control->busy : control->value, value;
         Host *host = claims->host;
 
-        int r = claims_check_free(claims, control);
+        int r = control->flags & CONTROL_GATE ? check_behind_gate(claims, true)
+                                              : claims_check_free(claims, control);
         if (r >= 0 && claim)
                 r = host->ops->port_read(host, claims->port, control->reg, &value);
         if (r < 0)
@@ -128,7 +158,7 @@ int claims_set(const Claims *claims, const Control *control) {
 }
 
 int claims_release(const Claims *claims, LedgerClaim *claim) {
-        int r = claim->flags & CONTROL_GATE ? check_behind_gate(claims) : 0;
+        int r = claim->flags & CONTROL_GATE ? check_behind_gate(claims, false) : 0;
         uint64_t value;
 
         if (r >= 0 && !(claim->flags & CONTROL_KEEP)) {

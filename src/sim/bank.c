@@ -81,8 +81,9 @@ static void commit_write(Access *access, const Access *next, Actor actor) {
 
                 if (actor == ACTOR_HOST && registers->foreign >> i & 1)
                         access->sim->state->trespasses++;
-                /* Writing only its count does not make a counter another user's. */
-                if (ran != runs || old_config != config)
+                /* A counter does not become another user's by a write to its count alone, or to a gate. */
+                bool gated = !assigned && runs && registers->controls[i] == access->registers->controls[i];
+                if (old_config != config || (ran != runs && !gated))
                         registers->foreign = (registers->foreign & ~(1U << i)) |
                                              (uint32_t) (actor == ACTOR_FOREIGN && runs) << i;
         }

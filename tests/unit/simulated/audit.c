@@ -11,11 +11,13 @@
 #define UNITS 8
 #define DOMAINS 96
 #define SLOTS 32
+#define UNSEEN_STOP_NS MSECS(2)
 
 /* One event, from when the audit first saw it. */
 typedef struct Life {
         uint32_t serial;
         uint64_t born_ns;
+        bool doubtful; /* it has had a caveat, so its total may hold what that warned of */
 } Life;
 
 /* One event on one domain. */
@@ -120,6 +122,13 @@ static void check_tally(const Subject *s) {
                 begin_track(s);
 
         uint64_t span_ns = s->domain->time_ns - s->track->first_ns + s->track->first_enabled_ns;
+        /* A perf event that stopped a moment ago looks like drift between two clocks, until the next sample.
+         */
+        if (s->domain->status.access == DOMAIN_ACCESS_PERF &&
+            span_ns - tally->enabled_ns <= UNSEEN_STOP_NS) {
+                s->track->first_ns += span_ns - tally->enabled_ns;
+                span_ns = tally->enabled_ns;
+        }
         insist(s, tally->enabled_ns + 2 * s->rig->jitter_ns >= span_ns, "time is missing from enabled_ns",
                span_ns);
         if (memcmp(tally, last, sizeof(*tally)) == 0)
@@ -137,7 +146,7 @@ static void check_tally(const Subject *s) {
         insist(s, tally->enabled_ns <= age_ns, "it was wanted for longer than it has existed", age_ns);
 
         /* Where the erratum cannot be worked around, a caveat is all that is promised. */
-        if (!streq(s->unit, "core") || !s->event->caveat[0])
+        if (!streq(s->unit, "core") || !s->life->doubtful)
                 check_total(s);
         s->track->last = *tally;
 }
@@ -183,6 +192,8 @@ void audit_ledger(Rig *rig) {
                         assert_true(i < UNITS && slot < SLOTS);
                         if (rig->audit->lives[i][slot].serial != serial)
                                 rig->audit->lives[i][slot] = (Life){ serial, now_ns };
+                        rig->audit->lives[i][slot].doubtful |=
+                                rig->ledger->units[i].events[slot].caveat[0] != '\0';
                 }
         for_each_tally(rig, visit_audit);
 

@@ -18,6 +18,26 @@ static void record(void *data, uint64_t round_ns, uint64_t now_ns) {
 static void evict(void *data, uint32_t watch, uint64_t tag, const Error *error) {
 }
 
+/* One rig lives at a time. A failed test frees nothing, so the files go at exit. */
+static char directory[] = "/dev/shm/uncored-rig-XXXXXX", ledger_path[64], set_aside_path[64];
+
+static void remove_directory(void) {
+        unlink(ledger_path);
+        unlink(set_aside_path);
+        rmdir(directory);
+}
+
+static void clear_ledger_path(void) {
+        if (!ledger_path[0]) {
+                assert_non_null(mkdtemp(directory));
+                TEXT_SET(ledger_path, "%s/ledger", directory);
+                TEXT_SET(set_aside_path, "%s/ledger.old", directory);
+                atexit(remove_directory);
+        }
+        unlink(ledger_path);
+        unlink(set_aside_path);
+}
+
 static void check(const Rig *rig, int r) {
         if (r < 0)
                 fail_msg("%s: %s", rig->label, rig->error.text);
@@ -30,6 +50,13 @@ void rig_start(Rig *rig) {
         /* A new process is not pinned. */
         memset(&everywhere, 0xff, sizeof(everywhere));
         rig->host->ops->set_affinity(rig->host, &everywhere);
+
+        /* Opened anew each time, so that whatever a kill left in it has to pass for sound. */
+        ledger_free(TAKE_PTR(rig->ledger));
+        snapshot_done(&rig->snapshot);
+        check(rig, ledger_open(ledger_path, rig->host->identity, &rig->ledger, &rig->error));
+        if (access(set_aside_path, F_OK) == 0)
+                fail_msg("%s: the ledger was set aside", rig->label);
 
         check(rig, machine_discover(rig->host, &rig->machine, &rig->error));
         check(rig, sampler_new(rig->host, rig->machine, rig->ledger, &hooks, &rig->sampler, &rig->error));
@@ -48,7 +75,7 @@ Rig *rig_new(const char *machine, AccessPolicy access) {
         rig->audit = audit_new();
         TEXT_SET(rig->label, "%s, access %d", machine, access);
 
-        check(rig, ledger_open(NULL, rig->host->identity, &rig->ledger, &rig->error));
+        clear_ledger_path();
         rig_start(rig);
         return rig;
 }
@@ -82,6 +109,7 @@ void rig_free(Rig *rig) {
         }
         snapshot_done(&rig->snapshot);
         ledger_free(rig->ledger);
+
         host_free(rig->host);
         free(rig->audit);
         free(rig);

@@ -30,6 +30,7 @@ typedef struct Audit Audit;
 typedef struct Rig {
         Host *host;
         Ledger *ledger;
+
         Machine *machine;
         Sampler *sampler; /* NULL while it is down */
         Policy policy;

@@ -7,7 +7,7 @@
 #include "rig.h"
 #include "sim/flow.h"
 
-#if defined(__SANITIZE_ADDRESS__) || THREAD_SANITIZER || !defined(__x86_64__)
+#if THREAD_SANITIZER || !defined(__x86_64__)
 #define SEEDS 150
 #else
 #define SEEDS 1000
@@ -100,7 +100,9 @@ struct Chaos {
         Rig *rig;
         const Kind *kind;
         uint64_t seed, draws;
-        bool perf, verbose;
+        bool perf;      /* the kernel's drivers may be in use */
+        bool switching; /* reloads change the access, and lockdown comes and goes */
+        bool verbose;
         bool watching[WATCHES];
         Action ambush; /* happens in the middle of a step, `fuse` accesses from now */
         uint64_t fuse;
@@ -207,10 +209,11 @@ static void fail_accesses(Chaos *chaos) {
 
 static void flip_setting(Chaos *chaos) {
         static const char *const settings[][2] = {
-                { "rdpmc", "off" },  { "rdpmc", "on" },       { "cpuset", "0-1" },
-                { "cpuset", "all" }, { "step_clock", "-1h" },
+                { "rdpmc", "off" },      { "rdpmc", "on" },    { "cpuset", "0-1" },   { "cpuset", "all" },
+                { "step_clock", "-1h" }, { "lockdown", "on" }, { "lockdown", "off" },
         };
-        const char *const *setting = settings[draw(chaos, ELEMENTSOF(settings))];
+        const char *const *setting =
+                settings[draw(chaos, ELEMENTSOF(settings) - (chaos->switching ? 0 : 2))];
 
         tell(chaos, "%s %s", setting[0], setting[1]);
         apply(chaos->rig->host, setting[0], setting[1]);
@@ -248,13 +251,19 @@ static void reload(Chaos *chaos) {
         static const uint64_t intervals[] = { MSECS(250), SECONDS(1), SECONDS(1), SECONDS(10) };
         Wanted events[RIG_EVENTS_MAX];
         Rig *rig = chaos->rig;
+        Policy old = rig->policy;
 
         if (!rig->sampler)
                 return;
         rig->policy.interval_ns = intervals[draw(chaos, ELEMENTSOF(intervals))];
+        if (chaos->switching)
+                rig->policy.access = (AccessPolicy) draw(chaos, 3);
+
         int r = rig_configure(rig, draw_events(chaos, 2 + (size_t) draw(chaos, 10), events));
-        tell(chaos, "reload with %" PRIu64 " ms: %s", rig->policy.interval_ns / NSEC_PER_MSEC,
-             r < 0 ? rig->error.text : "done");
+        if (r < 0)
+                rig->policy = old;
+        tell(chaos, "reload with access %d, %" PRIu64 " ms: %s", rig->policy.access,
+             rig->policy.interval_ns / NSEC_PER_MSEC, r < 0 ? rig->error.text : "done");
 }
 
 static void toggle_watch(Chaos *chaos) {
@@ -337,6 +346,7 @@ static void recover(Chaos *chaos) {
         tell(chaos, "the faults end");
         chaos->ambush = NULL;
         apply(rig->host, "online", "all");
+        apply(rig->host, "lockdown", "off");
         leave_counters(chaos);
         for (size_t i = 0; i < sim_bank_count(rig->host); i++)
                 sim_fail(rig->host, i, 0);
@@ -352,12 +362,17 @@ static void run_seed(uint64_t seed, bool verbose) {
         Chaos chaos = { .kind = &kinds[seed % ELEMENTSOF(kinds)], .seed = seed, .verbose = verbose };
         char machine[160];
 
-        chaos.perf = draw(&chaos, 3) == 0 || startswith(chaos.kind->machine, "icelake");
+        chaos.perf = draw(&chaos, 2) == 0 || startswith(chaos.kind->machine, "icelake");
+        /* With its driver loaded, Torrent has no other access. */
+        chaos.switching = chaos.perf && draw(&chaos, 2) == 0 && !startswith(chaos.kind->machine, "torrent");
         TEXT_SET(machine, "%s%s,traffic=%s", chaos.kind->machine,
                  chaos.perf ? chaos.kind->perf_settings : "", traffic[draw(&chaos, ELEMENTSOF(traffic))]);
 
         _rig_ Rig *rig = chaos.rig = rig_new(machine, chaos.perf ? ACCESS_PERF : ACCESS_AUTO);
-        TEXT_SET(rig->label, "CHAOS_SEED=%" PRIu64 " (%s, %s)", seed, machine, chaos.perf ? "perf" : "auto");
+        TEXT_SET(rig->label, "CHAOS_SEED=%" PRIu64 " (%s, %s)", seed, machine,
+                 chaos.switching ? "switching"
+                 : chaos.perf    ? "perf"
+                                 : "auto");
         tell(&chaos, "%s", rig->label);
         sim_set_hook(rig->host, on_access, &chaos);
 

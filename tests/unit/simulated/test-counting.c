@@ -145,6 +145,26 @@ static void test_a_saturated_l2x0_counter_is_flagged(void **state) {
         assert_int_equal(gap_of(rig_tally(rig, "l2c_310", 0, 3)), SECONDS(20));
 }
 
+static void test_l2x0_events_behind_a_shut_gate_are_stale(void **state) {
+        _rig_ Rig *rig = rig_counting("pl310,write=l2c_310:0:0x204:0x18,write=l2c_310:0:0x208:0x18",
+                                      ACCESS_AUTO, EVENTS({ "l2c_310", 3 }));
+
+        rig_run(rig, SECONDS(5));
+        assert_all_exact(rig);
+}
+
+static void test_one_foreign_l2x0_counter_makes_both_busy(void **state) {
+        _rig_ Rig *rig = rig_counting("l220,take=l2c_220:0:0", ACCESS_AUTO, EVENTS({ "l2c_220", 3 }));
+
+        rig_run(rig, SECONDS(10));
+        assert_int_equal(rig_domain(rig, "l2c_220", 0)->status.state, DOMAIN_BUSY);
+        assert_int_equal(rig_bank(rig, "l2c_220", 0).enabled, 1);
+
+        apply(rig->host, "write", "l2c_220:0:0x200:0");
+        rig_run(rig, SECONDS(10));
+        assert_all_counting(rig);
+}
+
 /* Before each sample the clock moves to just short of a carry into the high half, which then comes between
  * any two of the reads. A torn value would be off by 2^32. */
 static void test_pci_reads_never_tear(void **state) {
@@ -268,6 +288,8 @@ int main(void) {
                 cmocka_unit_test(test_each_machine_through_wraps_and_suspend),
                 cmocka_unit_test(test_the_erratum_is_worked_around_or_owned_up_to),
                 cmocka_unit_test(test_a_saturated_l2x0_counter_is_flagged),
+                cmocka_unit_test(test_l2x0_events_behind_a_shut_gate_are_stale),
+                cmocka_unit_test(test_one_foreign_l2x0_counter_makes_both_busy),
                 cmocka_unit_test(test_pci_reads_never_tear),
                 cmocka_unit_test(test_torrent_reads_each_register_once_a_sample),
                 cmocka_unit_test(test_rotation_is_fair_and_its_estimates_are_close),

@@ -92,6 +92,16 @@ static void test_events_frozen_by_hotplug_are_reopened(void **state) {
         assert_all_counting(rig);
 }
 
+static void test_a_freeze_just_before_a_sample_shows_as_a_gap(void **state) {
+        _rig_ Rig *rig = warm(SMALL, ACCESS_PERF);
+
+        rig_run_unsampled(rig, MSECS(499));
+        apply(rig->host, "offline", "2-3");
+        apply(rig->host, "online", "2-3");
+        rig_run(rig, MSECS(4001));
+        assert_int_equal(rig_tally(rig, "amd_l3", 1, MISSES).enabled_ns, SECONDS(7));
+}
+
 static void test_events_lost_in_suspend_are_reopened(void **state) {
         _rig_ Rig *rig = warm(SMALL, ACCESS_PERF);
 
@@ -199,6 +209,7 @@ int main(void) {
                 cmocka_unit_test(test_a_change_of_access_keeps_the_totals),
                 cmocka_unit_test(test_owners_follow_the_drivers_cpumask),
                 cmocka_unit_test(test_events_frozen_by_hotplug_are_reopened),
+                cmocka_unit_test(test_a_freeze_just_before_a_sample_shows_as_a_gap),
                 cmocka_unit_test(test_events_lost_in_suspend_are_reopened),
                 cmocka_unit_test(test_nodes_merged_by_package_are_not_passed_off_as_whole),
                 cmocka_unit_test(test_a_merged_umc_goes_to_its_own_node),
