@@ -110,7 +110,7 @@ static void log_start(const Daemon *daemon) {
 
         log_info("Started on %s%s.", daemon->host->simulated ? "a simulated " : "", header->cpu.name);
         for (const Notice *notice = header->notices; notice < header->notices + header->n_notices; notice++)
-                log_warning("%s%s%s", notice->cause, notice->fix[0] ? " Fix: " : "", notice->fix);
+                log_warning("%s%s%s", notice->cause, notice->fix[0] ? ". Fix: " : "", notice->fix);
 }
 
 int daemon_run(Daemon *daemon, Error *error) {

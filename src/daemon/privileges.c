@@ -76,7 +76,8 @@ uint64_t privileges_needed(Host *host, const Machine *machine, AccessPolicy acce
         if (host->simulated)
                 return 0;
 
-        for (const Unit *unit = machine->units; unit < machine->units + machine->n_units; unit++) {
+        for (size_t i = 0; i < machine->n_units; i++) {
+                const Unit *unit = &machine->units[i];
                 bool driver_owns = access == ACCESS_AUTO && unit->access_rule == ACCESS_RULE_DRIVER_OWNS &&
                                    unit->has_driver;
 

@@ -64,7 +64,8 @@ static int add_item(Settings *settings, SettingsItem item, bool lenient, Error *
 }
 
 static int add_list(Settings *settings, const ConfigList *list, bool is_metric, bool lenient, Error *error) {
-        for (const ConfigLine *line = list->lines; line < list->lines + list->n_lines; line++) {
+        for (size_t i = 0; i < list->n_lines; i++) {
+                const ConfigLine *line = &list->lines[i];
                 size_t length;
 
                 for (const char *at = line->text; (at = selection_next_item(at, &length)); at += length) {

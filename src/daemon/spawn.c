@@ -82,7 +82,8 @@ pid_t spawn_server(int program, const int descriptors[static SPAWN_DESCRIPTORS],
         if (!environment)
                 return -ENOMEM;
 
-        pid_t pid = fork();
+        /* Without fork()'s handlers, which may start threads that would not follow the change of user. */
+        pid_t pid = _Fork();
         if (pid == 0)
                 run_server(program, descriptors, privileges, environment);
         return pid < 0 ? errno_code() : pid;

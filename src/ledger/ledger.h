@@ -70,8 +70,9 @@ const char *domain_access_name(DomainAccess access); /* NULL for none */
 const char *discard_name(Discard discard);
 
 typedef enum TallyFlags {
-        TALLY_LIVE = 1 << 0,     /* has a counter, or is in line for one */
-        TALLY_ROTATING = 1 << 1, /* shares its counter, so `scaled` is an estimate */
+        TALLY_LIVE = 1 << 0,      /* has a counter, or is in line for one */
+        TALLY_ROTATING = 1 << 1,  /* shares its counter, so `scaled` is an estimate */
+        TALLY_ESTIMATED = 1 << 2, /* has had a turn, so `scaled` grows while it waits */
 } TallyFlags;
 
 /* One event on one domain. All four figures only grow while `serial` stays the same. */
