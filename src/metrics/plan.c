@@ -84,7 +84,8 @@ static size_t count_differences(const SelectedMetric *metric) {
 
 /* Notes the units and caveats of a sum's events. */
 static int survey_sum(Planner *planner, const Sum *sum, char **caveat) {
-        for (const Term *term = sum->terms; term < sum->terms + sum->n_terms; term++) {
+        for (size_t t = 0; t < sum->n_terms; t++) {
+                const Term *term = &sum->terms[t];
                 uint32_t unit = planner->selection->events[term->event].code.unit;
                 size_t i = 0;
 
@@ -152,7 +153,8 @@ static int add_hole(const Planner *planner, BoundRow *row, uint32_t unit, const 
 static int add_operands(Planner *planner, const Sum *sum, const Span *spans, size_t *n_added) {
         ReportBinding *binding = planner->binding;
 
-        for (const Term *term = sum->terms; term < sum->terms + sum->n_terms; term++) {
+        for (size_t t = 0; t < sum->n_terms; t++) {
+                const Term *term = &sum->terms[t];
                 const BoundEvent *event = &binding->events[term->event];
                 const Span *span = &spans[planner->selection->events[term->event].code.unit];
 

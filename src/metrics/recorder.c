@@ -152,7 +152,8 @@ static uint64_t track_step(const Recorder *recorder, const Track *track) {
 static int append_record(Recorder *recorder, Track *track, const Snapshot *now) {
         const Report *report = &recorder->report;
 
-        for (const Column *column = track->columns; column < track->columns + track->n_columns; column++) {
+        for (size_t i = 0; i < track->n_columns; i++) {
+                const Column *column = &track->columns[i];
                 size_t rank = (size_t) __builtin_popcountll(track->metrics & (BIT(column->slot) - 1));
                 const MetricRow *row = &report->metrics[column->row];
 

@@ -34,7 +34,8 @@ EVERYTHING = "[Sampling]\nMetrics=default dram_remote_share link_transmit_bandwi
 
 
 def snippet(language):
-    return re.search(f"```{language}\n(.*?)```", (SOURCE / "docs" / "monitoring.md").read_text(), re.S)[1]
+    page = (SOURCE / "docs" / "monitoring.md").read_text()
+    return "".join(re.findall(f"```{language}\n(.*?)```", page, re.S))
 
 
 @needs("promtool")
@@ -133,6 +134,7 @@ def test_a_fleet_of_fifty(exporters, ports, scratch):
         print(f"measured {measured:.6g} B/s, true {truth:.6g} B/s")
         assert measured == pytest.approx(truth, rel=0.01)
         assert query("sum(resets(uncored_dram_bytes_total[5m]))") == [0]
+        assert query("uncored_events_total") == []
         assert query('count(resets(uncored_cpu_seconds_total{process="server"}[5m]) > 0)') != []
 
         # No one CPU has every series: a Genoa and a Milan between them do.
