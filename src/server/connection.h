@@ -31,6 +31,7 @@ typedef struct Call {
         /* For a stream that has more to send once the socket has taken the last reply. */
         void (*proceed)(Connection *connection);
         struct HistoryReader *history;
+        bool found_history;
 } Call;
 
 struct Connection {

@@ -9,7 +9,8 @@
 #define PIECE_BYTES ((size_t) 128 * 1024)
 #define PIECE_RECORDS 2048
 
-static void add_record(Buffer *out, const HistoryRecord *record, const View *view) {
+/* False if it has nothing of what was asked for. */
+static bool add_record(Buffer *out, const HistoryRecord *record, const View *view) {
         size_t start = out->size, n_shown = 0;
 
         json_separate(out);
@@ -33,27 +34,42 @@ static void add_record(Buffer *out, const HistoryRecord *record, const View *vie
 
         if (n_shown == 0)
                 out->size = start;
+        return n_shown > 0;
+}
+
+/* Whether an empty answer would only mean that none of its metrics is recorded. */
+static bool names_only_unconfigured(const View *view) {
+        for (size_t i = 0; i < view->named.n_metrics; i++)
+                if (selection_has_metric(&view->setup->configured, view->named.metrics[i].metric->name))
+                        return false;
+        return view->named.n_metrics > 0;
 }
 
 static void send_piece(Connection *connection) {
         _cleanup_(buffer_done) Buffer out = { 0 };
+        Call *call = &connection->call;
         HistoryRecord record;
+        Error error;
         int r = 1;
 
         varlink_begin_reply(&out);
         buffer_add_text(&out, "\"records\":[");
         for (size_t i = 0; i < PIECE_RECORDS && out.size < PIECE_BYTES; i++) {
-                r = history_reader_next(connection->call.history, &record);
+                r = history_reader_next(call->history, &record);
                 if (r <= 0)
                         break;
-                add_record(&out, &record, connection->call.view);
+                call->found_history |= add_record(&out, &record, call->view);
         }
         buffer_add_char(&out, ']');
         JSON_BOOL(&out, "simulated", connection->server->ledger->header->simulated);
 
         if (r < 0)
                 varlink_fail(connection, -EIO, &(Error){ "the history cannot be read" });
-        else
+        else if (r == 0 && !call->found_history && names_only_unconfigured(call->view)) {
+                error_format(&error, "%s is not recorded; add it to Metrics= in the configuration",
+                             call->view->named.metrics[0].metric->name);
+                varlink_fail(connection, -ENODATA, &error);
+        } else
                 varlink_reply(connection, &out, r > 0);
 }
 

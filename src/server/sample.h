@@ -9,7 +9,7 @@ typedef struct Server Server;
 typedef struct Sample {
         Server *server;
         unsigned references;
-        uint64_t sequence; /* from 1; differs whenever the snapshot does, so it can key a cache */
+        uint64_t sequence; /* never 0; differs whenever the snapshot does, so it can key a cache */
         uint64_t round_ns; /* what was asked for */
         Snapshot snapshot; /* taken with SNAPSHOT_WINDOW */
 } Sample;

@@ -3,14 +3,6 @@
 #include <seccomp.h>
 #include <sys/mman.h>
 
-#include "base/macro.h"
-
-#if defined(__has_feature)
-#define HAS_FEATURE(name) __has_feature(name)
-#else
-#define HAS_FEATURE(name) 0
-#endif
-
 /* By name, since each architecture has only some. Nothing here opens a file or a socket, starts a process
  * or reaches another one. */
 static const char *const allowed[] = {
@@ -77,8 +69,9 @@ static const char *const allowed[] = {
         "rt_sigreturn",
         "sched_yield",
         "sigreturn",
+        "sysinfo",
         "time",
-#if defined(__SANITIZE_ADDRESS__) || HAS_FEATURE(address_sanitizer) || THREAD_SANITIZER
+#if SANDBOX_ADMITS_SANITIZER
         /* A sanitizer reads /proc, and looks for leaks from a process that traces this one. */
         "clone",
         "getdents",

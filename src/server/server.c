@@ -38,8 +38,8 @@ int server_new(const ServerLinks *links, Setup *setup, Server **ret, Error *erro
 
         server->ledger = links->ledger;
         server->setup = setup_ref(setup);
-        /* An earlier server showed no more samples than there were rounds. */
-        server->sequence = server->ledger->header->sequence;
+        /* A sample takes over a microsecond, so this is past every number that an earlier server gave. */
+        server->sequence = clock_ns(CLOCK_MONOTONIC) / NSEC_PER_USEC;
 
         r = start(server, links);
         if (r < 0)

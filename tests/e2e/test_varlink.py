@@ -271,6 +271,12 @@ def test_history_streams_in_pieces_between_two_times(daemons):
     assert history(daemon, untilUSec=1) == (1, [])
 
 
+def test_history_says_when_a_metric_is_not_recorded(daemons):
+    with daemons(SMALL, config=QUIET).connect() as client:
+        name, message = refusal(client.call, "History", more=True, metrics=["l3_misses"])
+        assert name == "NotCounted" and "l3_misses is not recorded" in message
+
+
 def test_a_passed_socket_is_served_while_the_connection_lasts(daemons):
     daemon = daemons(SMALL)
     assert "uncored_dram_bytes_total{" in daemon.call("Metrics")["text"]

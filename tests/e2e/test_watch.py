@@ -183,3 +183,51 @@ def test_the_server_sleeps_once_its_clients_have_gone(daemons):
         return count_wakeups(server) == before
 
     wait_for(slept, "the server to sleep")
+
+
+def test_a_reload_that_leaves_no_room_ends_a_watch_and_a_measurement(daemons):
+    def events(umask, n):
+        return " ".join(f"amd_l3/event={event},umask={umask}/" for event in range(n))
+
+    daemon = daemons(SMALL, config=QUIET)
+    with daemon.connect() as watcher, daemon.connect() as measurer:
+        watch(watcher, events=[events(1, 250)], intervalUSec=3600_000_000)
+        measurer.call("Begin", events=[events(1, 250)])
+        reload(daemon, QUIET + "Events=" + events(2, 20))
+        assert refusal(watcher.receive)[0] == refusal(measurer.call, "Lap")[0] == "Conflict"
+        assert watch(watcher, events=[HITS])["counts"] and measurer.call("Begin")["sample"]["counts"]
+
+
+def test_watches_that_come_and_go_leave_nothing_behind(daemons):
+    """More of them than the sampler has places for, closed at every stage."""
+    daemon = daemons(SMALL, config=QUIET)
+    for n in range(4500):
+        with daemon.connect() as client:
+            client.send("Watch", more=True, events=[HITS], intervalUSec=10**6 + n)
+            if n % 16:
+                client.receive()
+    wait_for(lambda: l3_states(daemon) == {"idle"}, "the events to end")
+
+
+def test_a_stuck_owner_costs_a_watch_only_its_own_domains(daemons):
+    daemon = daemons(SMALL, config=QUIET)
+    with daemon.connect() as client:
+        stuck = watch(client, events=[HITS], intervalUSec=20_000)["counts"][1]["domain"]
+        daemon.sim("hang", "amd_l3", stuck)
+        try:
+            for _ in range(3):
+                wait_for(lambda: ["rate" in c for c in samples(client, 1)[0]["counts"]] == [True, False])
+        finally:
+            daemon.sim("hang", "amd_l3", stuck, "off")
+
+
+def test_sequence_numbers_go_on_growing_in_a_new_server(daemons):
+    daemon = daemons(SMALL)
+    with daemon.connect() as client:
+        watch(client, intervalUSec=1000, summary=True)
+        samples(client, 100)
+        last = daemon.read()["sequence"]
+        os.kill(daemon.server_pid(), signal.SIGKILL)
+        with pytest.raises((EOFError, ConnectionError)):
+            samples(client, 10**6)
+    assert daemon.read()["sequence"] > last
