@@ -188,12 +188,8 @@ static int start_counters(Domain *domain, Reader *reader, const Claims *claims, 
         r = reset_counters(domain, claims, image);
         if (r >= 0)
                 r = write_controls(domain, claims, image, CONTROL_GATE);
-        if (r < 0) {
-                /* Behind a shut gate nothing runs. */
-                if (domain->unit->reset_needs_stop)
-                        direct->running = 0;
+        if (r < 0)
                 return r;
-        }
 
         uint64_t opened_ns = host_now(domain->host);
         BIT_FOREACH(index, direct->running) {

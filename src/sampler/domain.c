@@ -216,6 +216,11 @@ static int program_turn(Domain *domain, Reader *reader, const Plan *plan, bool s
                         ? 0
                         : direct_available(domain, reader, now_ns, &available);
 
+        /* A register that we could not free may since have gone to one of our perf events, with the same
+         * value. */
+        if (slot_set_is_empty(plan->direct) && claims_any(domain->books.record->claims))
+                perf_close_others(domain, NULL, (SlotSet){ 0 });
+
         while (r >= 0) {
                 if (!stop)
                         turn_choose(plan, available, domain->cursor, &domain->assignment, turn);
@@ -229,6 +234,10 @@ static int program_turn(Domain *domain, Reader *reader, const Plan *plan, bool s
                 available &= ~domain->direct.avoided;
                 r = 0;
         }
+
+        /* The sample has shut the gate, and behind it nothing runs. */
+        if (r < 0 && domain->unit->reset_needs_stop)
+                domain->direct.running = 0;
         return r;
 }
 

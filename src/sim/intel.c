@@ -105,8 +105,8 @@ static int write_register(Access *access, uint32_t reg, uint64_t value) {
         value &= ~clear;
 
         /* One write cannot both enable a counter and change its event. */
-        if (value & ENABLE_BIT && !(*control & ENABLE_BIT))
-                value = *control | ENABLE_BIT;
+        if (value & ENABLE_BIT && !(*control & ENABLE_BIT) && value != (*control | ENABLE_BIT))
+                value = ENABLE_BIT;
         *control = value;
         return 0;
 }

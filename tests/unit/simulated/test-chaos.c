@@ -136,7 +136,10 @@ static const Wanted *draw_events(Chaos *chaos, size_t most, Wanted ret[static RI
         for (size_t i = 0; i < n_kinds; i++)
                 if (draw(chaos, n_kinds) < most) {
                         ret[n] = chaos->kind->events[i];
-                        ret[n].joined = n > 0 && draw(chaos, 5) == 0;
+                        /* Whether a group of retire events fits depends on the access, which may differ at a
+                         * restart. */
+                        ret[n].joined = n > 0 && draw(chaos, 5) == 0 &&
+                                        !(chaos->switching && streq(ret[n].unit, "core"));
                         tell(chaos, "  %s%s 0x%" PRIx64, ret[n].joined ? "+ " : "", ret[n].unit,
                              ret[n].config);
                         n++;
@@ -387,12 +390,16 @@ static void run_seed(uint64_t seed, bool verbose) {
 }
 
 static void test_chaos(void **state) {
+        /* In these an I/O error comes while the L2x0's gate is shut. */
+        static const uint64_t rare_seeds[] = { 10255, 14791, 22982, 30001 };
         const char *one = getenv("CHAOS_SEED"), *many = getenv("CHAOS_SEEDS");
         uint64_t first = 0, n = SEEDS;
 
         assert_true((!one || parse_u64(one, &first) == 0) && (!many || parse_u64(many, &n) == 0));
         if (one && !many)
                 n = 1;
+        for (size_t i = 0; !one && i < ELEMENTSOF(rare_seeds); i++)
+                run_seed(rare_seeds[i], false);
         for (uint64_t seed = first; seed < first + n; seed++)
                 run_seed(seed, one && !many);
 }

@@ -69,6 +69,22 @@ static void test_a_change_of_access_keeps_the_totals(void **state) {
         }
 }
 
+static void test_freeing_a_register_late_spares_the_perf_event_in_it(void **state) {
+        _rig_ Rig *rig = rig_counting(
+                "ryzen,cores=1,traffic=steady,take=amd_l3:all:1,take=amd_l3:all:2,take=amd_l3:all:3,take=amd_l3:all:4,take=amd_l3:all:5",
+                ACCESS_AUTO, EVENTS({ "amd_l3", MISSES }));
+
+        apply(rig->host, "lockdown", "on");
+        rig->policy.access = ACCESS_PERF;
+        assert_int_equal(rig_reload(rig), 0);
+        rig_run(rig, SECONDS(2));
+
+        apply(rig->host, "lockdown", "off");
+        assert_int_equal(rig_reload(rig), 0);
+        rig_run(rig, SECONDS(2));
+        assert_all_exact(rig);
+}
+
 static void test_owners_follow_the_drivers_cpumask(void **state) {
         _rig_ Rig *rig = warm(SMALL, ACCESS_PERF);
 
@@ -207,6 +223,7 @@ int main(void) {
                 cmocka_unit_test(test_lockdown_without_a_driver_says_why),
                 cmocka_unit_test(test_lockdown_in_mid_run_ends_in_perf),
                 cmocka_unit_test(test_a_change_of_access_keeps_the_totals),
+                cmocka_unit_test(test_freeing_a_register_late_spares_the_perf_event_in_it),
                 cmocka_unit_test(test_owners_follow_the_drivers_cpumask),
                 cmocka_unit_test(test_events_frozen_by_hotplug_are_reopened),
                 cmocka_unit_test(test_a_freeze_just_before_a_sample_shows_as_a_gap),
