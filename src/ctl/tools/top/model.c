@@ -189,7 +189,9 @@ void model_set_sample(Model *model, UncoreReply *reply) {
         model->sample = reply;
         model->realtime_usec = uncore_integer(sample, "realtimeUSec", 0);
         memset(model->machine, 0, sizeof(model->machine));
-        for (Panel *panel = model->panels; panel && panel < model->panels + model->n_panels; panel++) {
+        for (size_t i = 0; i < model->n_panels; i++) {
+                Panel *panel = &model->panels[i];
+
                 panel->n_others = 0;
                 for (Section *section = panel->sections; section < panel->sections + _SECTION_MAX;
                      section++) {
@@ -199,10 +201,10 @@ void model_set_sample(Model *model, UncoreReply *reply) {
         }
 
         RECORD_FOREACH(metric, sample, "metrics")
-        add_metric(model, sample, metric, true);
+                add_metric(model, sample, metric, true);
         RECORD_FOREACH(metric, sample, "metrics")
-        add_metric(model, sample, metric, false);
+                add_metric(model, sample, metric, false);
         if (uncore_length(sample, "metrics") == 0)
                 RECORD_FOREACH(count, sample, "counts")
-        add_count(model, count);
+                        add_count(model, count);
 }

@@ -11,7 +11,7 @@
 #define NUMBER_WIDTH 6
 #define BAR_WIDTH_MIN 3
 #define ROOMY_BAR_WIDTH 10
-#define AXIS_WIDTH 11
+#define AXIS_WIDTH 12
 #define OTHER_WIDTH 36
 
 static const struct {
@@ -20,8 +20,8 @@ static const struct {
         const char *main, *first, *second; /* what is written beside each figure */
 } looks[_SECTION_MAX] = {
         [SECTION_DRAM] = { STYLE_READ, false, "", "R", "W" },
-        [SECTION_L3] = { STYLE_CACHE, true, " miss", "", "" },
-        [SECTION_L2] = { STYLE_CACHE, true, " miss", "", "" },
+        [SECTION_L3] = { STYLE_CACHE, true, " miss", "", " accesses" },
+        [SECTION_L2] = { STYLE_CACHE, true, " miss", "", " accesses" },
         [SECTION_LINKS] = { STYLE_LINK, false, " out", "in", "" },
 };
 
@@ -72,6 +72,17 @@ static Words round_words(double value, const char *measure) {
         return words;
 }
 
+static Words span_words(double seconds) {
+        Words words;
+
+        if (seconds < 180)
+                TEXT_SET(words.text, "%.*f s", seconds < 10, seconds);
+        else
+                TEXT_SET(words.text, "%.0f %s", seconds / (seconds < 5400 ? 60 : 3600),
+                         seconds < 5400 ? "min" : "h");
+        return words;
+}
+
 static Words label_of(const Grid *grid, const Cell *cell) {
         Words label;
 
@@ -84,7 +95,9 @@ static Words label_of(const Grid *grid, const Cell *cell) {
 
 static Grid grid_of(const Section *section, SectionKind kind, const Packing *packing) {
         int inner = packing->width - 2 * MARGIN, cells = (int) section->n_cells;
-        Grid grid = { .kind = kind, .label_width = 2 };
+        /* Channels and links count from 100 on the second socket, whose bars should be as long as the
+         * first's. */
+        Grid grid = { .kind = kind, .label_width = looks[kind].ratio ? 2 : 3 };
 
         for (int i = 0; i < cells; i++)
                 grid.several_domains |= section->cells[i].domain != section->cells[0].domain;
@@ -127,7 +140,8 @@ static void draw_bar(Pen *pen, int numbers_width, Style style, double first, dou
 
 static void draw_ratio_cell(Pen *pen, const Grid *grid, const Cell *cell) {
         const Figure *ratio = &cell->figures[ROLE_MAIN], *latency = &cell->figures[ROLE_FIRST];
-        bool roomy = pen->end - pen->x >= ROOMY_BAR_WIDTH + 18;
+        bool roomy = pen->end - pen->x >=
+                     ROOMY_BAR_WIDTH + 2 * NUMBER_WIDTH + (int) strlen(latency->measure ?: "");
         int width = roomy ? NUMBER_WIDTH : 3 + (*mark_of(ratio) && pen->end - pen->x > 12);
         int latency_width = roomy ? NUMBER_WIDTH : 4;
         char unit[16] = "";
@@ -201,10 +215,13 @@ static void draw_heading(Pen *pen, const Section *section, const Grid *grid) {
 
                 if (!extra->name)
                         continue;
-                if (ratio &&
-                    pen->x + 4 + (int) strlen(format_value(extra->value, extra->measure).text) <= pen->end) {
+                if (ratio && pen->x + 4 +
+                                             (int) (strlen(format_value(extra->value, extra->measure).text) +
+                                                    strlen(tag)) <=
+                                     pen->end) {
                         pen_text(pen, STYLE_PLAIN, "  ");
                         figure_draw(pen, STYLE_PLAIN, extra);
+                        pen_text(pen, STYLE_FAINT, "%s", tag);
                 } else if (!ratio && pen->x + 2 + (int) strlen(tag) + NUMBER_WIDTH <= pen->end) {
                         pen_text(pen, role == ROLE_FIRST ? looks[grid->kind].style : STYLE_WRITE, "  %s",
                                  tag);
@@ -243,12 +260,11 @@ static void draw_trend(const Pen *origin, const Model *model, const Section *sec
                                    point ? MAX(point->value / top * rows, 0.125) - below : 0);
                 }
                 if (row == 0)
-                        pen_text(&pen, STYLE_FAINT, " %s",
+                        pen_text(&pen, STYLE_FAINT, " to %s",
                                  round_words(top, section->figures[ROLE_MAIN].measure).text);
                 else if (below == 0)
-                        pen_text(&pen, STYLE_FAINT, " %s",
-                                 format_duration((uint64_t) width * (uint64_t) model->interval_usec * 1000)
-                                         .text);
+                        pen_text(&pen, STYLE_FAINT, " last %s",
+                                 span_words(width * (double) model->interval_usec / 1e6).text);
         }
 }
 

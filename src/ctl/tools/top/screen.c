@@ -101,9 +101,9 @@ static int draw_help(const Canvas *canvas, const Model *model, int y) {
         }
         pen.y++;
         RECORD_FOREACH(metric, uncore_reply_sample(model->sample), "metrics")
-        if (uncore_string(metric, "caveat") && uncore_integer(metric, "package", -1) < 0)
-                pen_paragraph(&pen, STYLE_DOUBT, "* %s: %s", text_field(metric, "name"),
-                              text_field(metric, "caveat"));
+                if (uncore_string(metric, "caveat") && uncore_integer(metric, "package", -1) < 0)
+                        pen_paragraph(&pen, STYLE_DOUBT, "* %s: %s", text_field(metric, "name"),
+                                      text_field(metric, "caveat"));
         draw_notices(&pen, model);
         return pen.y - y;
 }
@@ -140,6 +140,7 @@ static void draw_footer(const Canvas *canvas, const Screen *screen, const Model 
                                   { "space", screen->paused ? "go on" : "freeze" },
                                   { "?", screen->help ? "back" : "help" } };
         size_t notices = uncore_length(uncore_reply_record(model->description), "notices");
+        bool scrolls = rows_below > 0 || screen->scroll > 0;
         Pen pen = { canvas, LINES - 1, 0, COLS - 1 };
 
         if (screen->trouble[0]) {
@@ -147,15 +148,15 @@ static void draw_footer(const Canvas *canvas, const Screen *screen, const Model 
                 pen_text(&pen, STYLE_PLAIN, " %s", screen->trouble);
                 return;
         }
+        if (scrolls)
+                pen_right(&pen, STYLE_NOTICE, " scroll: %d above, %d below ", screen->scroll, rows_below);
         for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
                 pen_text(&pen, STYLE_KEY, " %s", keys[i][0]);
                 pen_text(&pen, STYLE_FAINT, " %s ", keys[i][1]);
         }
         if (notices > 0 && model->n_panels > 0 && !screen->help)
                 pen_text(&pen, STYLE_DOUBT, "(%zu notice%s)", notices, notices > 1 ? "s" : "");
-        if (rows_below > 0 || screen->scroll > 0)
-                pen_right(&pen, STYLE_NOTICE, " scroll: %d above, %d below ", screen->scroll, rows_below);
-        else
+        if (!scrolls)
                 pen_right(&pen, STYLE_FAINT, "every %s",
                           format_duration((uint64_t) model->interval_usec * NSEC_PER_USEC).text);
 }

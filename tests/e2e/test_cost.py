@@ -1,0 +1,75 @@
+"""What one sample costs in the steady state, in system calls and allocations. Nothing here is timed."""
+
+import collections
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+from harness import BUILD, needs_root, wait_for
+from rigs import this_kernel
+
+COUNTER = BUILD / "tests" / "bench" / "libcount-allocations.so"
+SAMPLES = 50
+pytestmark = pytest.mark.skipif(not COUNTER.exists(), reason="a sanitizer has costs of its own")
+
+
+@pytest.mark.parametrize("machine", ["ryzen", "milan,caches=1", "icelake"])
+def test_sampling_and_streaming_allocate_nothing(scratch, daemons, machine):
+    counts = [scratch / "uncored", scratch / "uncored-server"]
+    for path in counts:
+        path.write_bytes(bytes(8))
+        path.chmod(0o666)
+    daemon = daemons(machine, config="[Sampling]\nInterval=10ms\n", start=False)
+    daemon.start(
+        env={**os.environ, "LD_PRELOAD": shutil.copy(COUNTER, scratch), "ALLOCATIONS": str(scratch)}
+    )
+
+    def allocations():
+        return [int.from_bytes(path.read_bytes(), sys.byteorder) for path in counts]
+
+    with daemon.connect() as connection:
+        connection.send("Watch", more=True)
+
+        def quiet_stretch():
+            before = allocations()
+            for _ in range(SAMPLES):
+                connection.receive()
+            return allocations() == before
+
+        assert all(allocations()), "the counter is not loaded"
+        # Buffers grow to their size during the first samples.
+        assert any(quiet_stretch() for _ in range(4))
+
+
+@needs_root
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_sample_is_one_wait_and_one_read_on_each_cpu(scratch, daemons):
+    events = " ".join(f"software/config=7,config1={n}/" for n in range(128))
+    daemon = daemons(
+        config=f"[Sampling]\nInterval=20ms\nAccess=perf\nMetrics=none\nEvents={events}\n",
+        arguments=["--root", this_kernel(scratch / "root")],
+    )
+    wait_for(lambda: any(count["runningUSec"] for count in daemon.read()["counts"]))
+    cpus = len([domain for domain in daemon.domains("software") if domain["state"] == "counting"])
+
+    trace = scratch / "trace"
+    command = ["strace", "-f", "-o", trace, "-p", str(daemon.process.pid)]
+    start = time.monotonic()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as strace:
+        if "attached" not in strace.stderr.readline():
+            pytest.skip("ptrace is forbidden here")
+        try:
+            wait_for(lambda: trace.read_text().count(" read(") >= cpus * SAMPLES, "enough samples")
+        finally:
+            strace.terminate()
+    # A slow machine takes fewer samples than this, never more.
+    most_samples = (time.monotonic() - start) / 0.02 + 1
+
+    calls = collections.Counter(re.findall(r"^\d+ +(\w+)\(", trace.read_text(), re.MULTILINE))
+    # The rest is the main thread, which now and then looks for CPUs that came or went.
+    assert calls["read"] <= 1.3 * cpus * most_samples, calls
+    assert sum(calls.values()) <= 2.6 * cpus * most_samples, calls

@@ -1,0 +1,49 @@
+"""uncorectl verify, on simulated machines that count right, double and half."""
+
+import json
+
+import pytest
+
+SMALL = "caches=1,cores=1"
+
+
+def verify(daemon):
+    result = daemon.ctl("verify", "--json", "-d", "1")
+    assert result.stdout, result.stderr
+    return result.returncode, json.loads(result.stdout)
+
+
+@pytest.mark.parametrize(
+    "machine, gain, status, verdict",
+    [("genoa", 1, 0, "pass"), ("genoa", 2, 1, "fail"), ("genoa", 0.5, 1, "fail"), ("skylake", 1, 0, "pass")],
+)
+def test_known_bytes_are_compared_on_each_socket(daemons, machine, gain, status, verdict):
+    daemon = daemons(f"{machine},{SMALL},traffic=none,gain={gain}")
+    exit_status, report = verify(daemon)
+    assert (exit_status, report["verdict"], report["simulated"]) == (status, verdict, True)
+
+    truth = daemon.sim("truth")["sockets"]
+    assert {(check["package"], check["traffic"]) for check in report["checks"]} >= {
+        (0, "reads"),
+        (1, "reads"),
+    }
+    for check in report["checks"]:
+        true_bytes = truth[check["package"]][f"dram_{check['traffic'][:-1]}_bytes"]
+        assert check["moved"] == pytest.approx(true_bytes, rel=1e-3)
+        assert check["counted"] == pytest.approx(gain * true_bytes, rel=0.02)
+        assert check["verdict"] == verdict
+
+
+def test_heavy_other_traffic_is_neither_pass_nor_fail(daemons):
+    result = daemons("genoa,traffic=varying").ctl("verify", "-d", "1")
+    assert result.returncode == 3
+    assert result.stdout.startswith("SIMULATED") and "TOO NOISY" in result.stdout
+    assert "PASS" not in result.stdout and "FAIL" not in result.stdout
+    assert "measuring the background" in result.stderr and "reading on socket 1" in result.stderr
+
+
+@pytest.mark.parametrize("machine, cause", [("vm", "no DRAM counters"), (f"genoa,{SMALL},offline=1:3", "")])
+def test_missing_counters_are_no_verdict(daemons, machine, cause):
+    result = daemons(machine).ctl("verify", "-d", "1")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert cause in result.stderr and "uncorectl doctor" in result.stderr
