@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "metrics/counts.h"
 
+/* A window shorter than this is asking about a moment, of which an earlier turn says nothing. */
+#define ESTIMATE_WINDOW_MIN_NS (50 * NSEC_PER_MSEC)
+
 /* One event in one ledger record. */
 typedef struct Reading {
         const SnapshotDomain *record;
@@ -71,6 +74,12 @@ static bool is_rotating(const Reading *reading) {
         return (reading->start->flags | reading->end->flags) & TALLY_ROTATING;
 }
 
+/* It sat the window out, but `scaled` went on at the rate of its last turn, which may well be 0. */
+static bool is_estimated(const Reading *reading) {
+        return (reading->start->flags & reading->end->flags & TALLY_ESTIMATED) &&
+               reading->end->enabled_ns >= reading->start->enabled_ns + ESTIMATE_WINDOW_MIN_NS;
+}
+
 static const char *explain_state(ReportBinding *binding, size_t domain, const LedgerStatus *status) {
         const char *state = domain_state_name((DomainState) status->state);
 
@@ -96,7 +105,7 @@ static const char *explain(ReportBinding *binding, size_t domain, const Reading 
                                : explain_state(binding, domain, status);
         if (reading->start_is_stale)
                 return "stale when the window began";
-        if (reading->end->running_ns > reading->start->running_ns)
+        if (reading->end->running_ns > reading->start->running_ns || is_estimated(reading))
                 return NULL;
         if (reading->end->enabled_ns <= reading->start->enabled_ns)
                 return reading->end->enabled_ns == 0 ? "counting has only just begun"
@@ -145,11 +154,12 @@ static void count_cell(const Counter *counter, const BoundEvent *event, size_t d
                 double counted = growth(start->total, end->total);
                 double running = growth(start->running_ns, end->running_ns);
                 double enabled = MAX(growth(start->enabled_ns, end->enabled_ns), running);
+                double scaled = growth(start->scaled, end->scaled);
 
-                row->rate += counted / (running / (double) NSEC_PER_SEC);
-                /* `scaled` catches up only when a turn ends, which is too lumpy for a short window. */
-                row->volume += is_rotating(&reading) ? counted * (enabled / running)
-                                                     : growth(start->scaled, end->scaled);
+                row->rate += running > 0 ? counted / (running / (double) NSEC_PER_SEC)
+                                         : scaled / (enabled / (double) NSEC_PER_SEC);
+                /* `scaled` lags a turn behind, so the window's own counts come first. */
+                row->volume += running > 0 && is_rotating(&reading) ? counted * (enabled / running) : scaled;
                 enabled_ns += enabled;
                 running_ns += running;
         }

@@ -60,7 +60,7 @@ static Amount sum_operands(const Operand *operands, size_t n, double *floor, Fig
 
                 sum.total += operand->cell->counted ? operand->factor * (double) count->scaled : NAN;
                 figure->live &= count->live;
-                figure->coverage = MIN(figure->coverage, count->coverage);
+                figure->coverage += count->coverage;
                 if (count->reason) {
                         note_absence(figure, count->reason, count);
                         continue;
@@ -81,15 +81,18 @@ static Amount sum_operands(const Operand *operands, size_t n, double *floor, Fig
 static Figure figure_from_operands(ReportBinding *binding, const BoundRow *row) {
         const Operand *operands = &binding->operands[row->first_operand];
         double *floors = row->floor == NO_FLOOR ? NULL : &binding->floors[row->floor];
-        Figure figure = { .coverage = 1, .n_parts = 1, .live = true };
+        Figure figure = { .n_parts = 1, .live = true };
 
         figure.numerator = sum_operands(operands, row->n_numerator, floors, &figure);
         figure.denominator = sum_operands(operands + row->n_numerator, row->n_denominator,
                                           floors ? floors + 1 : NULL, &figure);
 
+        figure.coverage /= (double) (row->n_numerator + row->n_denominator);
+
         /* With a member missing, the others would skew every roll-up that took them in. */
         if (figure.reason) {
                 figure.n_absent = 1;
+                figure.coverage = 0;
                 figure.numerator.rate = figure.numerator.volume = figure.denominator.rate = 0;
         }
         return figure;

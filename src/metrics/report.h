@@ -37,7 +37,7 @@ typedef struct MetricRow {
         double total;         /* of the numerator since counting began, estimates included */
         double denominator_total;
         double volume;      /* growth of `total` in the window; absent for a ratio */
-        double coverage;    /* of its least covered event; a roll-up has the mean of its parts */
+        double coverage;    /* the mean of its events', or of its parts'; an absent part has 0 */
         bool live;          /* everything in it is being counted now, and nothing is stale */
         const char *reason; /* why `value` is absent, or NULL; starts with "partial" for a partial roll-up */
         const char *caveat;

@@ -70,6 +70,41 @@ static void milan_channels_take_turns(void **state) {
         assert_true(MACHINE_ROW(f, "dram")->live);
 }
 
+static void a_window_without_a_turn_takes_the_estimate(void **state) {
+        Fixture *f = *state;
+        uint32_t df = add_unit(f, "amd_df", "node");
+        Record *node = add_domain(f, df, 0, 0, 0, 0);
+        size_t running = add_event(f, df, "running"), waiting = add_event(f, df, "waiting");
+        size_t empty = add_event(f, df, "empty");
+        const uint64_t windows_ms[] = { 100, 100, 49 };
+
+        add_instance(add_metric(f, "dram", false), -1, SUM(f, { running, 1 }, { waiting, 1 }, { empty, 1 }),
+                     NO_SUM);
+        for (size_t event = 0; event < 3; event++)
+                count_in_turns(f, node, event, 0, 0.5);
+        report_tick(f);
+
+        for (size_t i = 0; i < ELEMENTSOF(windows_ms); i++) {
+                for (size_t event = 0; event < 3; event++) {
+                        node->tallies[event].flags |= TALLY_ESTIMATED;
+                        node->tallies[event].enabled_ns += windows_ms[i] * NSEC_PER_MSEC;
+                }
+                node->tallies[running].running_ns += windows_ms[i] * NSEC_PER_MSEC;
+                node->tallies[running].total += 30;
+                node->tallies[waiting].scaled += 20;
+                report_tick(f);
+
+                /* The first window began without an estimate, and the last is too short. */
+                if (i != 1) {
+                        assert_absent(MACHINE_ROW(f, "dram")->value);
+                        continue;
+                }
+                assert_near(MACHINE_ROW(f, "dram")->value, 500);
+                assert_near(MACHINE_ROW(f, "dram")->volume, 50);
+                assert_near(MACHINE_ROW(f, "dram")->coverage, 1.0 / 3);
+        }
+}
+
 typedef struct Caches {
         uint32_t unit;
         Record *caches[3]; /* two on socket 0, one on socket 1 */
@@ -405,6 +440,7 @@ int main(void) {
         const struct CMUnitTest tests[] = {
                 FIXTURE_TEST(ddr5_channel),
                 FIXTURE_TEST(milan_channels_take_turns),
+                FIXTURE_TEST(a_window_without_a_turn_takes_the_estimate),
                 FIXTURE_TEST(ratios_sum_first),
                 FIXTURE_TEST(latency_has_its_factor),
                 FIXTURE_TEST(a_gap_is_partial_and_freezes_totals),
