@@ -51,8 +51,8 @@ class Guest:
 
         shutil.copytree(Path(__file__).parent / "overlay", directory / "files/overlay")
         shutil.copy(os.environ["UNCORED_PACKAGE"], directory / "files/overlay/rig/uncored.deb")
-        archive = subprocess.check_output(
-            "chmod -R a+rX,go-w . && find . | cpio -o -H newc -R 0:0 --quiet", shell=True, cwd=directory / "files")
+        pack = "chmod -R a+rX,go-w . && find . | cpio -o -H newc -R 0:0 --quiet"
+        archive = subprocess.check_output(pack, shell=True, cwd=directory / "files")
         base = (image / "initrd").read_bytes()
         (directory / "initrd").write_bytes(base + bytes(-len(base) % 4) + archive)
 
@@ -60,8 +60,9 @@ class Guest:
         self.port.settimeout(2 * PATIENCE)
         with theirs, (directory / "qemu").open("w") as log:
             self.qemu = subprocess.Popen([
-                "qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-m", "1024", "-nodefaults", "-nic", "none",
-                "-display", "none", "-cpu", CPU, "-smp", "8,sockets=2,dies=2,cores=2,threads=1",
+                "qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-m", "1024", "-nodefaults",
+                "-nic", "none", "-display", "none",
+                "-cpu", CPU, "-smp", "8,sockets=2,dies=2,cores=2,threads=1",
                 "-serial", f"file:{self.console}",
                 "-chardev", f"socket,id=shell,fd={theirs.fileno()}", "-serial", "chardev:shell",
                 "-drive", f"file={image}/root.img,format=raw,if=virtio,snapshot=on",
@@ -83,7 +84,7 @@ class Guest:
             if not data:
                 self.close()
                 logs = self.console.with_name("qemu").read_text() + self.console.read_text(errors="replace")
-                raise ConnectionError(f"the guest hung or ended after {self.pending[-2000:]}\n{logs[-6000:]}")
+                raise ConnectionError(f"the guest went silent after {self.pending[-2000:]}\n{logs[-6000:]}")
             self.pending += data
         output, status, self.pending = self.pending.split(b"\0", 2)
         return status.decode(), output.decode(errors="replace").strip()
@@ -146,7 +147,7 @@ class Guest:
     def enabled_counters(self):
         """{(unit, domain, counter): control}"""
         rows = map(str.split, self.run(f"cat {PARAMETERS}/enabled").splitlines())
-        return {(unit, int(domain), int(counter)): int(control, 16) for unit, domain, counter, control in rows}
+        return {(unit, int(domain), int(index)): int(control, 16) for unit, domain, index, control in rows}
 
     def tainted_by_msr_writes(self):
         return bool(int(self.run("cat /proc/sys/kernel/tainted")) & 1 << 2)
@@ -156,7 +157,7 @@ class Guest:
         return {(d["unit"], d["id"]): d.get(field) for d in domains if d["unit"] in EVENTS}
 
     def sample(self):
-        return json.loads(self.run("uncorectl --json read"))
+        return json.loads(self.run("uncorectl --json read"))["sample"]
 
     def totals(self):
         counts = self.sample()["counts"]

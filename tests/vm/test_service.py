@@ -1,0 +1,156 @@
+"""The units and the package, as an administrator meets them. The last test purges the package."""
+
+import json
+import re
+
+from guest import PARAMETERS, SOCKET, counts_after, settle
+
+UNITS = "uncored.{service,socket} uncored-metrics.{service,socket} uncored-textfile.{service,timer}"
+SCRAPE = "busybox wget -q -O- http://127.0.0.1:9847/metrics"
+TEXTFILE = "/var/lib/prometheus/node-exporter/uncored.prom"
+CAPABILITIES = {"SETGID": 6, "SETUID": 7, "SYS_RAWIO": 17, "SYS_ADMIN": 21, "PERFMON": 38}
+
+
+def states(guest):
+    return set(guest.attempt(f"systemctl is-active {UNITS}")[1].split())
+
+
+def status(guest, pid):
+    lines = guest.run(f"cat /proc/{pid}/status").splitlines()
+    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def capabilities(*names):
+    return f"{sum(1 << CAPABILITIES[name] for name in names):016x}"
+
+
+def events_in(text):
+    rows = re.findall(r'uncored_events_total\{.*unit="(\w+)".*domain="(\d+)".*\} (\S+)', text)
+    return {(unit, int(domain)): float(total) for unit, domain, total in rows}
+
+
+def expect_scrape(guest, ticks):
+    settle(lambda: events_in(guest.attempt(SCRAPE)[1]), counts_after(ticks))
+
+
+def test_installing_starts_and_enables_nothing(guest):
+    assert states(guest) == {"inactive"}
+    assert set(guest.attempt(f"systemctl is-enabled {UNITS}")[1].split()) == {"disabled", "static"}
+    assert guest.run(f"systemd-analyze verify --man=no {UNITS}") == ""
+
+
+def test_the_security_score(guest):
+    summary = guest.run("systemd-analyze security --threshold=30 uncored").splitlines()[-1]
+    print(summary)
+    assert float(re.search(r"\d+\.\d", summary)[0]) <= 3.0
+
+
+def test_each_process_keeps_only_what_it_needs(guest):
+    guest.start("Access=direct")
+    sampler, server = guest.processes()
+    assert status(guest, sampler)["CapEff"] == capabilities("SYS_RAWIO")
+    assert status(guest, sampler)["CapPrm"] == capabilities("SYS_RAWIO", "SETUID", "SETGID")
+    seen = status(guest, server)
+    assert {seen[f"Cap{kind}"] for kind in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {capabilities()}
+    assert set(seen["Uid"].split()) == {guest.run("id -u uncored")}
+    assert seen["NoNewPrivs"] == "1"
+    assert int(seen["Seccomp_filters"]) > int(status(guest, sampler)["Seccomp_filters"])
+    assert set(re.findall(r"/dev/\S+", guest.run(f"ls -l /proc/{server}/fd"))) <= {"/dev/null"}
+    # What Intel's PCI counters need of the sandbox.
+    guest.run(f"nsenter -m -t {sampler} sh -c ': >>/sys/bus/pci/devices/0000:00:00.0/config'")
+
+
+def test_members_of_the_group_measure_and_others_are_told_how_to_join(guest):
+    guest.start()
+    assert guest.run(f"stat -c '%a %U:%G' {SOCKET}") == "660 root:uncored"
+    guest.run(f"useradd -G uncored member; useradd stranger; chmod a+w {PARAMETERS}/tick")
+    member, stranger = (f"setpriv --reuid={u} --regid={u} --init-groups" for u in ("member", "stranger"))
+    output = guest.run(f"{member} uncorectl --json stat -e l3_lookup_state.l3_miss -- "
+                       f"sh -c 'echo 1000 >{PARAMETERS}/tick'")
+    assert [c["volume"] for c in json.loads(output)["sample"]["counts"]] == [4000, 8000, 12000, 16000]
+    assert "root" in guest.fails(f"{member} uncorectl pause")
+    assert "usermod -aG uncored" in guest.fails(f"{stranger} uncorectl stat -- true")
+
+
+def test_reload_keeps_the_totals_and_fails_on_a_bad_file(guest):
+    guest.start()
+    processes = guest.processes()
+    guest.tick(1000)
+    guest.configure("Events=amd_df/event=9/")
+    guest.run("systemctl reload uncored")
+    settle(lambda: len(guest.enabled_counters()), 8)
+    guest.configure("Interval=soon")
+    guest.fails("systemctl reload uncored")
+    settle(lambda: "test.conf:4" in guest.run("journalctl -u uncored -n20"), True)
+    guest.tick(500)
+    guest.expect_ticks(1500)
+    assert len(guest.enabled_counters()) == 8 and guest.processes() == processes
+    guest.configure("Access=perf")
+    guest.run("systemctl reload uncored")
+    guest.expect_counting("perf")
+    guest.tick(500)
+    guest.expect_ticks(2000)
+
+
+def test_the_metrics_port_follows_the_daemon(guest):
+    guest.start()
+    guest.fails(SCRAPE)
+    guest.run("systemctl enable --now uncored-metrics.socket")
+    guest.tick(1000)
+    expect_scrape(guest, 1000)
+    for disturbance in ["systemctl restart uncored", "kill -9 {0}", "kill -9 {1}"]:
+        guest.run(disturbance.format(*guest.processes()))
+        expect_scrape(guest, 1000)
+
+    guest.run(f"for i in $(seq 40); do {SCRAPE} >/dev/null 2>&1 || :; done & systemctl stop uncored; wait")
+    guest.fails(SCRAPE)
+    guest.fails("uncorectl status")
+    assert states(guest) == {"inactive"}
+
+    guest.run("systemctl start uncored")
+    expect_scrape(guest, 1000)
+    guest.override("uncored-metrics.socket", "[Socket]\nListenStream=\nListenStream=9847\n"
+                   "IPAddressDeny=any\nIPAddressAllow=localhost 192.0.2.0/24")
+    guest.run("systemctl restart uncored-metrics.socket")
+    expect_scrape(guest, 1000)
+
+    guest.run("systemctl enable uncored")
+    guest.reboot()
+    expect_scrape(guest, 0)
+    guest.run("systemctl disable --now uncored-metrics.socket")
+    settle(lambda: guest.attempt(SCRAPE)[0], 1)
+    guest.run("systemctl is-active uncored; systemctl disable uncored")
+
+
+def test_the_textfile_is_written_while_the_daemon_runs_and_removed_after(guest):
+    guest.run(f"install -d -o nobody $(dirname {TEXTFILE})")
+    guest.start()
+    guest.tick(1000)
+    guest.run("systemctl start uncored-textfile.timer")
+    settle(lambda: events_in(guest.attempt(f"cat {TEXTFILE}")[1]), counts_after(1000))
+    assert guest.run(f"stat -c %a {TEXTFILE}") == "644"
+    guest.run("systemctl stop uncored")
+    settle(lambda: guest.attempt(f"test -e {TEXTFILE}")[0], 1)
+    assert guest.property("ActiveState") == "inactive"
+
+
+def test_upgrade_keeps_the_totals_and_purge_leaves_nothing(booted):
+    guest = booted
+    guest.run("echo '# edited' >>/etc/uncored/uncored.conf")
+    guest.start()
+    guest.run("systemctl enable --now uncored-metrics.socket")
+    counters, processes = guest.enabled_counters(), guest.processes()
+    guest.tick(1000)
+    guest.run("""
+        dpkg-deb -R /rig/uncored.deb /tmp/next; sed -i 's/^Version: .*/&+next/' /tmp/next/DEBIAN/control
+        dpkg-deb -Znone -b /tmp/next /tmp/next.deb; dpkg -i /tmp/next.deb""")
+    assert guest.processes() != processes
+    guest.expect_counting("msr")
+    guest.tick(500)
+    expect_scrape(guest, 1500)
+    assert guest.enabled_counters() == counters
+    guest.run("grep edited /etc/uncored/uncored.conf; rm /etc/uncored/uncored.conf.d/*")
+    guest.run("dpkg --purge uncored")
+    assert guest.enabled_counters() == {}
+    guest.fails("pgrep uncore")
+    assert guest.run("find /etc /run /usr/{libexec,sbin} -name '*uncored*' ! -path '/run/systemd/*'") == ""
