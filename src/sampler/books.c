@@ -10,6 +10,7 @@ static const LedgerState *published(const Books *books) {
 
 static void forget_estimate(Account *account) {
         account->rate = -1;
+        account->tally.flags &= ~(uint32_t) TALLY_ESTIMATED;
         account->turn_count = account->turn_ns = account->owed_ns = 0;
 }
 
@@ -142,7 +143,8 @@ void books_begin_turn(Books *books, SlotSet counting, SlotSet live, SlotSet rota
                 /* What it counted before a gap, or before it had to share, says nothing about now. */
                 if (!rotates || !(account->tally.flags & TALLY_ROTATING))
                         forget_estimate(account);
-                account->tally.flags = (is_live ? TALLY_LIVE : 0U) | (rotates ? TALLY_ROTATING : 0U);
+                account->tally.flags = (is_live ? TALLY_LIVE : 0U) | (rotates ? TALLY_ROTATING : 0U) |
+                                       (account->rate >= 0 ? TALLY_ESTIMATED : 0U);
                 account->waiting = is_live && !slot_set_has(&counting, slot);
         }
 }

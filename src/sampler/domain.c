@@ -285,9 +285,10 @@ uint64_t domain_deadline(const Domain *domain) {
         return MIN(domain->poll_ns, MIN(domain->turn_end_ns, domain->retry_ns));
 }
 
+/* Not beside perf events: one that has stopped forces a publication after the read-back was skipped. */
 static bool may_withhold(const Domain *domain, const Orders *orders) {
-        return domain->direct.running && orders->urgent_round_ns <= domain->round_ns &&
-               orders->round_ns > domain->round_ns &&
+        return domain->direct.running && slot_set_is_empty(domain->perf.open) &&
+               orders->urgent_round_ns <= domain->round_ns && orders->round_ns > domain->round_ns &&
                books_withheld(&domain->books) + 2 < LEDGER_WITHHELD_MAX &&
                orders->round_ns < next_tick(orders->epoch_ns, orders->batch_ns, domain->published_round_ns);
 }

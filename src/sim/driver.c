@@ -15,7 +15,7 @@
              (event) < (access)->bank->driver->events + (access)->bank->state->n_perf_events; (event)++)
 
 static PerfEvent *event_at(const Access *access, int index) {
-        return index < 0 ? NULL : &access->bank->driver->events[index];
+        return index < 0 ? NULL : access->bank->driver->events + index;
 }
 
 static bool is_leader(const Access *access, const PerfEvent *event) {
@@ -101,22 +101,19 @@ static bool fits(const Access *access, const PerfEvent *leader, uint32_t *taken)
         return true;
 }
 
-/* Starts each waiting group that fits, and returns how many are left waiting. */
-static unsigned schedule(Access *access) {
+/* Starts each waiting group that fits. */
+static void schedule(Access *access) {
         BankState *state = access->bank->state;
-        unsigned waiting = 0;
+        DriverState *driver = access->bank->driver;
 
         for (uint32_t i = 0; i < state->n_perf_events; i++) {
-                PerfEvent *leader = event_at(
-                        access, (int) ((access->bank->driver->first_in_line + i) % state->n_perf_events));
+                PerfEvent *leader = &driver->events[(driver->first_in_line + i) % state->n_perf_events];
                 uint32_t taken = state->driver_counters;
 
                 if (!is_leader(access, leader) || !is_active(access, leader) || leader->counter >= 0)
                         continue;
-                if (!fits(access, leader, &taken)) {
-                        waiting++;
+                if (!fits(access, leader, &taken))
                         continue;
-                }
                 for (PerfEvent *member = leader; member; member = event_at(access, member->next)) {
                         member->counter = (int16_t) __builtin_ctz(usable_counters(access, member->config) &
                                                                   ~state->driver_counters);
@@ -126,7 +123,6 @@ static unsigned schedule(Access *access) {
                                          true);
                 }
         }
-        return waiting;
 }
 
 static void take_turn(Access *access) {
@@ -135,7 +131,7 @@ static void take_turn(Access *access) {
 
         collect(access);
         EVENT_FOREACH(event, access)
-        stop(access, event);
+                stop(access, event);
         do
                 driver->first_in_line = (driver->first_in_line + 1) % n;
         while (!is_leader(access, event_at(access, (int) driver->first_in_line)));
@@ -148,10 +144,10 @@ static void catch_up(Access *access) {
         bool crowded = false;
 
         EVENT_FOREACH(event, access)
-        if (is_leader(access, event)) {
-                n_groups++;
-                crowded |= is_active(access, event) && event->counter < 0;
-        }
+                if (is_leader(access, event)) {
+                        n_groups++;
+                        crowded |= is_active(access, event) && event->counter < 0;
+                }
 
         if (crowded) {
                 /* After a long wait, one round of long turns stands in for many short ones. */
@@ -206,7 +202,7 @@ void sim_driver_suspend(Access *access) {
         if (resumes) {
                 catch_up(access);
                 EVENT_FOREACH(event, access)
-                stop(access, event);
+                        stop(access, event);
         }
         sim_bank_lose_registers(access);
         if (resumes)
@@ -271,12 +267,12 @@ int sim_perf_open(Host *host, uint32_t type, const EventConfig *config, int cpu,
         sim_run_on(sim, bank->state->driver_cpu, SIM_COST_PERF_CALLS);
         catch_up(&access);
 
-        while (index < SIM_PERF_EVENTS_MAX && event_at(&access, index)->open)
+        while (index < SIM_PERF_EVENTS_MAX && bank->driver->events[index].open)
                 index++;
         if (index == SIM_PERF_EVENTS_MAX)
                 return -ENOSPC;
 
-        PerfEvent *event = event_at(&access, index);
+        PerfEvent *event = &bank->driver->events[index];
         *event = (PerfEvent){ .leader = index,
                               .next = -1,
                               .counter = -1,
@@ -391,7 +387,7 @@ size_t sim_perf_configs(Host *host, size_t bank, uint64_t ret[static SIM_PERF_EV
         size_t n = 0;
 
         EVENT_FOREACH(event, &access)
-        if (event->open)
-                ret[n++] = event->asked;
+                if (event->open)
+                        ret[n++] = event->asked;
         return n;
 }

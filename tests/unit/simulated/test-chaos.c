@@ -390,8 +390,9 @@ static void run_seed(uint64_t seed, bool verbose) {
 }
 
 static void test_chaos(void **state) {
-        /* In these an I/O error comes while the L2x0's gate is shut. */
-        static const uint64_t rare_seeds[] = { 10255, 14791, 22982, 30001 };
+        /* An I/O error while the L2x0's gate is shut; and last, a core that loses both a perf event and a
+         * register. */
+        static const uint64_t rare_seeds[] = { 10255, 14791, 22982, 30001, 44553 };
         const char *one = getenv("CHAOS_SEED"), *many = getenv("CHAOS_SEEDS");
         uint64_t first = 0, n = SEEDS;
 

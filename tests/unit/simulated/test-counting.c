@@ -231,7 +231,7 @@ static void check_rotation(const char *machine, AccessPolicy access, unsigned n_
                 Tally tally = rig_tally(rig, "amd_df", 0, events[i].config);
                 uint64_t truth = truth_since(rig->host, "amd_df", 0, events[i].config, start_ns);
 
-                assert_true(tally.flags & TALLY_ROTATING);
+                assert_int_equal(tally.flags, TALLY_LIVE | TALLY_ROTATING | TALLY_ESTIMATED);
                 assert_in_range(tally.running_ns, share_ns - MSECS(500), share_ns + MSECS(500));
                 assert_in_range(tally.scaled, truth - truth * percent / 100, truth + truth * percent / 100);
         }
