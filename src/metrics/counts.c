@@ -5,6 +5,8 @@
 
 /* A window shorter than this is asking about a moment, of which an earlier turn says nothing. */
 #define ESTIMATE_WINDOW_MIN_NS (50 * NSEC_PER_MSEC)
+/* Less of a turn than this says less about the rate than the whole turn before. */
+#define SLIVER_NS NSEC_PER_MSEC
 
 /* One event in one ledger record. */
 typedef struct Reading {
@@ -74,7 +76,7 @@ static bool is_rotating(const Reading *reading) {
         return (reading->start->flags | reading->end->flags) & TALLY_ROTATING;
 }
 
-/* It sat the window out, but `scaled` went on at the rate of its last turn, which may well be 0. */
+/* Whenever it waited in this window, `scaled` went on at the rate of its last turn, which may well be 0. */
 static bool is_estimated(const Reading *reading) {
         return (reading->start->flags & reading->end->flags & TALLY_ESTIMATED) &&
                reading->end->enabled_ns >= reading->start->enabled_ns + ESTIMATE_WINDOW_MIN_NS;
@@ -156,10 +158,14 @@ static void count_cell(const Counter *counter, const BoundEvent *event, size_t d
                 double enabled = MAX(growth(start->enabled_ns, end->enabled_ns), running);
                 double scaled = growth(start->scaled, end->scaled);
 
-                row->rate += running > 0 ? counted / (running / (double) NSEC_PER_SEC)
-                                         : scaled / (enabled / (double) NSEC_PER_SEC);
-                /* `scaled` lags a turn behind, so the window's own counts come first. */
-                row->volume += running > 0 && is_rotating(&reading) ? counted * (enabled / running) : scaled;
+                if (running < (double) SLIVER_NS && is_estimated(&reading)) {
+                        row->rate += scaled / (enabled / (double) NSEC_PER_SEC);
+                        row->volume += scaled;
+                } else {
+                        row->rate += counted / (running / (double) NSEC_PER_SEC);
+                        /* `scaled` lags a turn behind, so the window's own counts come first. */
+                        row->volume += is_rotating(&reading) ? counted * (enabled / running) : scaled;
+                }
                 enabled_ns += enabled;
                 running_ns += running;
         }

@@ -92,6 +92,9 @@ static void a_window_without_a_turn_takes_the_estimate(void **state) {
                 node->tallies[running].running_ns += windows_ms[i] * NSEC_PER_MSEC;
                 node->tallies[running].total += 30;
                 node->tallies[waiting].scaled += 20;
+                /* A sliver of a turn, in which a burst happened to fall. */
+                node->tallies[waiting].running_ns += 1;
+                node->tallies[waiting].total += 1;
                 report_tick(f);
 
                 /* The first window began without an estimate, and the last is too short. */
@@ -101,7 +104,7 @@ static void a_window_without_a_turn_takes_the_estimate(void **state) {
                 }
                 assert_near(MACHINE_ROW(f, "dram")->value, 500);
                 assert_near(MACHINE_ROW(f, "dram")->volume, 50);
-                assert_near(MACHINE_ROW(f, "dram")->coverage, 1.0 / 3);
+                assert_near(MACHINE_ROW(f, "dram")->coverage, (1 + 1e-8) / 3);
         }
 }
 
