@@ -1,6 +1,7 @@
 """Every verb and method on a small and a huge machine: cost must grow no faster than the counters."""
 
 import json
+import math
 import random
 import subprocess
 import time
@@ -62,11 +63,11 @@ def measure(machine: str, seconds: float, seed: int) -> tuple[int, dict[str, flo
         ]
         events = random.Random(seed).sample(names, 48)
 
-        def one_second() -> float:
-            time.sleep(seconds)
-            return seconds
+        def whole_seconds() -> float:
+            time.sleep(math.ceil(seconds))
+            return math.ceil(seconds)
 
-        times["a second of sampling (CPU)"] = ours.program.cpu_time(one_second)
+        times["a second of sampling (CPU)"] = ours.program.cpu_time(whole_seconds)
         client.exchange("Begin")
         check = [
             BUILD / "uncored",

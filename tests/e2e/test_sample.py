@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, needs_root
+from rigs import this_kernel
 
 CPU = max(os.sched_getaffinity(0))
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
@@ -42,9 +43,11 @@ def mappings(pid):
 
 
 @needs_root
-def test_the_busy_process_is_named(spinner):
-    result = sample("-C", CPU, "-d", "0.7")
-    assert result.returncode == 0, result.stderr
+def test_the_busy_process_is_named(scratch, daemons, spinner):
+    config = "[Sampling]\nMetrics=none\nEvents=software/config=0/\n"
+    daemon = daemons(config=config, arguments=["--root", this_kernel(scratch / "root")])
+    result = daemon.ctl("sample", "--domain", f"software:{CPU}", "-d", "0.7")
+    assert f" on CPUs {CPU} in " in result.stdout, result.stderr
     rows = [line.split() for line in result.stdout.splitlines()[3:]]
     assert [row[3] for row in rows if row[2] == str(spinner)] == ["spin?[2J"]
     assert [float(row[0][:-1]) for row in rows] == sorted((float(row[0][:-1]) for row in rows), reverse=True)

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from harness import needs_root
+from rigs import this_kernel
 
 SMALL = "caches=1,cores=1"
 
@@ -42,8 +44,32 @@ def test_heavy_other_traffic_is_neither_pass_nor_fail(daemons):
     assert "measuring the background" in result.stderr and "reading on socket 1" in result.stderr
 
 
-@pytest.mark.parametrize("machine, cause", [("vm", "no DRAM counters"), (f"genoa,{SMALL},offline=1:3", "")])
+@pytest.mark.parametrize(
+    "machine, cause", [("vm", "no DRAM counters"), (f"genoa,{SMALL},offline=1:3", "ocket 1")]
+)
 def test_missing_counters_are_no_verdict(daemons, machine, cause):
     result = daemons(machine).ctl("verify", "-d", "1")
     assert (result.returncode, result.stdout) == (1, "")
     assert cause in result.stderr and "uncorectl doctor" in result.stderr
+
+
+@needs_root
+@pytest.mark.slow
+def test_real_traffic_fails_a_counter_that_stands_still(scratch, daemons):
+    root = this_kernel(scratch / "root")
+    daemon = daemons(config="[Sampling]\nMetrics=dram_bandwidth\n", arguments=["--root", root], start=False)
+    section = {
+        "unit": "software",
+        "events": [{"name": "still", "fields": {"config": "9"}}],
+        "metrics": [{"name": "dram_bandwidth", "formula": "64 * still", "measure": "bytes/s"}],
+    }
+    (daemon.directory / "catalog.d").mkdir()
+    (daemon.directory / "catalog.d/still.json").write_text(json.dumps({"version": 1, "sections": [section]}))
+
+    result = daemon.start().ctl("verify", "--json", "-d", "1")
+    if "Cannot verify socket" in result.stderr:
+        pytest.skip(result.stderr)
+    assert result.stdout, result.stderr
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["verdict"], report["simulated"]) == (1, "fail", False)
+    assert all(check["moved"] > 0 and check["counted"] == 0 for check in report["checks"])

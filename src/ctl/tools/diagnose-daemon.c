@@ -74,7 +74,8 @@ static void check_domains(Diagnosis *d, const UncoreRecord *description) {
                   "move real-time work off the owner CPUs that 'uncorectl topology' shows" },
                 { "paused", FINDING_WARNING, "sudo uncorectl resume" },
                 { "offline", FINDING_WARNING, "bring one CPU of each online with: sudo chcpu --enable CPU" },
-                { "isolated", FINDING_WARNING, "leave one CPU of each out of isolcpus= and nohz_full=" },
+                { "isolated", FINDING_WARNING,
+                  "set IsolatedCPUs=use in uncored.conf, or isolate fewer CPUs" },
                 { "counting", FINDING_OK, NULL },
         };
         size_t total = uncore_length(description, "domains"), reported = 0;
@@ -84,10 +85,10 @@ static void check_domains(Diagnosis *d, const UncoreRecord *description) {
                 size_t n = 0;
 
                 RECORD_FOREACH(domain, description, "domains")
-                if (streq(uncore_flag(domain, "stale") ? "stale" : text_field(domain, "state"),
-                          troubles[i].state) &&
-                    n++ == 0)
-                        reason = uncore_string(domain, "reason");
+                        if (streq(uncore_flag(domain, "stale") ? "stale" : text_field(domain, "state"),
+                                  troubles[i].state) &&
+                            n++ == 0)
+                                reason = uncore_string(domain, "reason");
                 if (n > 0)
                         diagnosis_add(d, troubles[i].finding, troubles[i].fix,
                                       "%zu of %zu domains %s %s%s%s", n, total, n == 1 ? "is" : "are",
@@ -128,5 +129,6 @@ void diagnose_daemon(Diagnosis *d, const char *socket_path) {
                               text_field(description, "version"));
         check_domains(d, description);
         RECORD_FOREACH(notice, description, "notices")
-        diagnosis_add(d, FINDING_WARNING, uncore_string(notice, "fix"), "%s", text_field(notice, "cause"));
+                diagnosis_add(d, FINDING_WARNING, uncore_string(notice, "fix"), "%s",
+                              text_field(notice, "cause"));
 }

@@ -105,9 +105,9 @@ static int find_event(const Request *request, SampledEvent *ret, Error *error) {
                 return r;
         }
         RECORD_FOREACH(entry, uncore_reply_record(list), "events")
-        if (strcasecmp(text_field(entry, "name"), name) == 0 &&
-            startswith(text_field(entry, "encoding"), "core/"))
-                return encode_core_event(text_field(entry, "encoding"), &ret->config, error);
+                if (strcasecmp(text_field(entry, "name"), name) == 0 &&
+                    startswith(text_field(entry, "encoding"), "core/"))
+                        return encode_core_event(text_field(entry, "encoding"), &ret->config, error);
         return error_set(
                 error, -EINVAL,
                 "'%s' is no core event of this machine, and only those can name a process. Try cache-misses.",

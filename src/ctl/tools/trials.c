@@ -87,10 +87,11 @@ static int begin(Experiment *e, UncoreReply **ret) {
                 return daemon_error(e, r);
 
         RECORD_FOREACH(entry, uncore_reply_record(list), "metrics")
-        for (DramMetric metric = 0; metric < _DRAM_METRIC_MAX; metric++)
-                if (streq(text_field(entry, "name"), dram_metric_names[metric]))
-                        e->has_metric[metric] = metric == DRAM_TOTAL || uncore_flag(entry, "default") ||
-                                                uncore_flag(entry, "configured");
+                for (DramMetric metric = 0; metric < _DRAM_METRIC_MAX; metric++)
+                        if (streq(text_field(entry, "name"), dram_metric_names[metric]))
+                                e->has_metric[metric] = metric == DRAM_TOTAL ||
+                                                        uncore_flag(entry, "default") ||
+                                                        uncore_flag(entry, "configured");
         if (!e->has_metric[DRAM_TOTAL])
                 return error_set(
                         e->error, -ENODATA,
@@ -125,11 +126,12 @@ static int find_sockets(Experiment *e, const char *socket_path) {
                 socket->package = package;
 
                 RECORD_FOREACH(domain, uncore_reply_record(description), "domains")
-                for (size_t i = 0;
-                     uncore_integer(domain, "package", -1) == package && i < uncore_length(domain, "cpus");
-                     i++)
-                        cpu_set_add(&socket->cpus,
-                                    (int) ((uint64_t) uncore_integer_at(domain, "cpus", i, 0) % CPUS_MAX));
+                        for (size_t i = 0; uncore_integer(domain, "package", -1) == package &&
+                                           i < uncore_length(domain, "cpus");
+                             i++)
+                                cpu_set_add(&socket->cpus,
+                                            (int) ((uint64_t) uncore_integer_at(domain, "cpus", i, 0) %
+                                                   CPUS_MAX));
         }
         if (e->n_sockets == 0)
                 return error_set(e->error, -ENODATA,

@@ -31,8 +31,8 @@ static int choose_metrics(Uncore *uncore, char **ret) {
 
         FILE *stream = must(open_memstream(&names, &length));
         RECORD_FOREACH(entry, uncore_reply_record(list), "metrics")
-        if (is_wanted(entry))
-                fprintf(stream, "%s ", text_field(entry, "name"));
+                if (is_wanted(entry))
+                        fprintf(stream, "%s ", text_field(entry, "name"));
         fclose(stream);
 
         *ret = length > 0 ? TAKE_PTR(names) : NULL;
@@ -49,7 +49,7 @@ static int load_history(Uncore *uncore, Model *model) {
                 return r;
         while ((r = uncore_next(uncore, &reply)) > 0) {
                 RECORD_FOREACH(record, uncore_reply_record(reply), "records")
-                model_add_history(model, record);
+                        model_add_history(model, record);
                 uncore_reply_free(reply);
         }
         /* A daemon that keeps no history still has figures. */

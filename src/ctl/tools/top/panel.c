@@ -39,6 +39,13 @@ static const char *mark_of(const Figure *figure) {
         return figure->partial ? ">" : figure->coverage < 1 ? "~" : "";
 }
 
+/* A reason starts with a word such as "busy". The help screen has the rest. */
+static void draw_reason(Pen *pen, const Figure *figure) {
+        const char *reason = figure->reason ?: "no figure";
+
+        pen_text(pen, STYLE_DOUBT, " %.*s", (int) strcspn(reason, ":,"), reason);
+}
+
 static Style style_of(const Figure *figure, Style style) {
         return isnan(figure->value) ? STYLE_FAINT : *mark_of(figure) ? STYLE_DOUBT : style;
 }
@@ -189,7 +196,7 @@ static void draw_cell(Pen *pen, const Grid *grid, const Cell *cell) {
 
         pen_text(pen, STYLE_FAINT, "%*s", grid->label_width, label_of(grid, cell).text);
         if (isnan(figure->value))
-                pen_text(pen, STYLE_DOUBT, " %s", figure->reason ?: "-");
+                draw_reason(pen, figure);
         else
                 (looks[grid->kind].ratio ? draw_ratio_cell : draw_traffic_cell)(pen, grid, cell);
 }
@@ -202,7 +209,7 @@ static void draw_heading(Pen *pen, const Section *section, const Grid *grid) {
         pen_text(pen, STYLE_STRONG, "%s ", section_specs[grid->kind].title);
         figure_draw(pen, STYLE_STRONG, figure);
         if (isnan(figure->value) || figure->partial) {
-                pen_text(pen, STYLE_DOUBT, "  %s", figure->reason ?: "");
+                draw_reason(pen, figure);
                 return;
         }
         pen_text(pen, STYLE_FAINT, "%s", looks[grid->kind].main);

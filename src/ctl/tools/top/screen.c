@@ -100,10 +100,16 @@ static int draw_help(const Canvas *canvas, const Model *model, int y) {
                 pen_text(&row, STYLE_PLAIN, "%s", lines[i][1]);
         }
         pen.y++;
-        RECORD_FOREACH(metric, uncore_reply_sample(model->sample), "metrics")
-                if (uncore_string(metric, "caveat") && uncore_integer(metric, "package", -1) < 0)
-                        pen_paragraph(&pen, STYLE_DOUBT, "* %s: %s", text_field(metric, "name"),
-                                      text_field(metric, "caveat"));
+        RECORD_FOREACH(metric, uncore_reply_sample(model->sample), "metrics") {
+                const char *name = text_field(metric, "name");
+
+                if (uncore_integer(metric, "package", -1) >= 0)
+                        continue;
+                if (uncore_string(metric, "caveat"))
+                        pen_paragraph(&pen, STYLE_DOUBT, "* %s: %s", name, text_field(metric, "caveat"));
+                if (uncore_string(metric, "reason"))
+                        pen_paragraph(&pen, STYLE_DOUBT, "%s: %s", name, text_field(metric, "reason"));
+        }
         draw_notices(&pen, model);
         return pen.y - y;
 }
