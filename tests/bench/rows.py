@@ -130,15 +130,19 @@ def fresh(seconds: float) -> Iterator[Row]:
 
 
 def missed_ticks(ours: Daemon, seconds: float) -> float:
+    """A tick counts only if the counters were read and a reply was sent."""
+    sampler = ours.program.processes()[0]
     with ours.client() as client:
         client.send("Watch", True, intervalUSec=1000)
         for _ in range(10):
             first = last = client.receive()
-        replies, deadline = 0, time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        replies, before, began = 0, group_reads(sampler), time.monotonic()
+        while (elapsed := time.monotonic() - began) < seconds:
             last, replies = client.receive(), replies + 1
+        read = (group_reads(sampler) - before) / len(contestants.CPUS) / (1000 * elapsed)
     start, end = (json.loads(reply)["parameters"]["sample"]["monotonicUSec"] for reply in (first, last))
-    return float(max(0, 1 - replies / max(1, round((end - start) / 1000))))
+    sent = replies / max(1, round((end - start) / 1000))
+    return float(1 - min(1, read, sent))
 
 
 def reads_per_tick(ours: Daemon, watchers: int, seconds: float) -> float:
