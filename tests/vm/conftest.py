@@ -1,5 +1,8 @@
 import pytest
-from guest import PARAMETERS, Guest
+
+pytest.register_assert_rewrite("guest")
+
+from guest import PARAMETERS, Guest  # noqa: E402
 
 RESET = f"""
 systemctl stop uncored uncored-textfile.timer

@@ -17,7 +17,7 @@ SOCKET = "/run/uncored/io.uncored"
 CPU = ("qemu64,vendor=AuthenticAMD,family=25,model=17,xlevel=0x8000001e,-cx16,+topoext,+perfctr-nb,"
        "x-force-features=on")
 KERNEL_ARGUMENTS = (
-    "console=ttyS0 quiet no_console_suspend mitigations=off cryptomgr.notests "
+    "console=ttyS0 quiet no_console_suspend no_timer_check mitigations=off cryptomgr.notests "
     "initcall_blacklist=amd_uncore_init fake_uncore.v2=1 fake_uncore.socket_df=1 "
     "systemd.unit=multi-user.target systemd.wants=rig-registers.service systemd.wants=rig-shell.service "
     "systemd.mask=getty.target systemd.mask=systemd-logind.service systemd.mask=apt-daily.timer "
@@ -137,6 +137,13 @@ class Guest:
         """The sampler's id and the server's."""
         sampler = self.property("MainPID")
         return sampler, self.run(f"pgrep -P {sampler}")
+
+    def kill(self, which):
+        """Kills the sampler (0) or the server (1), and waits for a new server."""
+        before = self.processes()
+        self.run(f"kill -9 {before[which]}")
+        settle(lambda: self.attempt("pgrep -xu uncored uncored-server")[1] not in ("", before[1]), True)
+        settle(lambda: self.property("SubState"), "running")
 
     def tick(self, ticks):
         self.run(f"echo {ticks} >{PARAMETERS}/tick")

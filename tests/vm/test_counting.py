@@ -94,12 +94,15 @@ def test_system_calls_and_cross_cpu_calls_at_100_hz(guest, access, most):
     reads, writes, queued, nanoseconds = map(int, re.findall(r"^(\d+);", rows, re.MULTILINE))
     remote = guest.run("""
         cd /sys/kernel/tracing
-        echo >trace; echo csd:csd_queue_cpu >set_event; sleep 2; echo >set_event
-        grep -c msr trace || true""")
+        echo >trace; echo csd:csd_queue_cpu >set_event; sleep 2
+        taskset 1 rdmsr -p 7 0xc0010240 >/dev/null; echo >set_event
+        grep msr trace""")
     ticks = nanoseconds / 1e7
     print(f"{access}: {counters} counters, {owners} owners; in each 10 ms, {reads / ticks:.2f} MSR system "
           f"calls ({reads / ticks / counters:.3f} a counter), {queued / ticks:.2f} cross-CPU calls")
-    assert writes == 0 and remote == "0"
+    assert writes == 0
+    # The one remote access is the test's own, which shows that the trace sees them.
+    assert [line.split("-")[0].strip() for line in remote.splitlines()] == ["rdmsr"]
     assert 0 < reads <= most * counters * (ticks + 20)
 
 

@@ -63,7 +63,8 @@ def test_each_process_keeps_only_what_it_needs(guest):
 def test_members_of_the_group_measure_and_others_are_told_how_to_join(guest):
     guest.start()
     assert guest.run(f"stat -c '%a %U:%G' {SOCKET}") == "660 root:uncored"
-    guest.run(f"useradd -G uncored member; useradd stranger; chmod a+w {PARAMETERS}/tick")
+    guest.run("systemd-sysusers --inline 'u member' 'm member uncored' 'u stranger'")
+    guest.run(f"chmod a+w {PARAMETERS}/tick")
     member, stranger = (f"setpriv --reuid={u} --regid={u} --init-groups" for u in ("member", "stranger"))
     output = guest.run(f"{member} uncorectl --json stat -e l3_lookup_state.l3_miss -- "
                        f"sh -c 'echo 1000 >{PARAMETERS}/tick'")
@@ -98,8 +99,10 @@ def test_the_metrics_port_follows_the_daemon(guest):
     guest.run("systemctl enable --now uncored-metrics.socket")
     guest.tick(1000)
     expect_scrape(guest, 1000)
-    for disturbance in ["systemctl restart uncored", "kill -9 {0}", "kill -9 {1}"]:
-        guest.run(disturbance.format(*guest.processes()))
+    guest.run("systemctl restart uncored")
+    expect_scrape(guest, 1000)
+    for process in 0, 1:
+        guest.kill(process)
         expect_scrape(guest, 1000)
 
     guest.run(f"for i in $(seq 40); do {SCRAPE} >/dev/null 2>&1 || :; done & systemctl stop uncored; wait")
@@ -150,7 +153,7 @@ def test_upgrade_keeps_the_totals_and_purge_leaves_nothing(booted):
     expect_scrape(guest, 1500)
     assert guest.enabled_counters() == counters
     guest.run("grep edited /etc/uncored/uncored.conf; rm /etc/uncored/uncored.conf.d/*")
-    guest.run("dpkg --purge uncored")
+    print(guest.run("ls -laR /etc/uncored; dpkg --purge uncored; ls -laR /etc/uncored || :"))
     assert guest.enabled_counters() == {}
     guest.fails("pgrep uncore")
     assert guest.run("find /etc /run /usr/{libexec,sbin} -name '*uncored*' ! -path '/run/systemd/*'") == ""
