@@ -83,6 +83,17 @@ static int resolve(const char *text, struct addrinfo **ret, Error *error) {
         return r == 0 ? 0 : error_set(error, -EINVAL, "Cannot listen on %s: %s", text, gai_strerror(r));
 }
 
+/* The server of a daemon that was killed holds the port until it has noticed. */
+static int bind_patiently(int fd, const struct addrinfo *address) {
+        int r = bind(fd, address->ai_addr, address->ai_addrlen);
+
+        for (unsigned tries = 0; r < 0 && errno == EADDRINUSE && tries < 200; tries++) {
+                usleep(10000);
+                r = bind(fd, address->ai_addr, address->ai_addrlen);
+        }
+        return r;
+}
+
 static int open_metrics(Listeners *listeners, const char *text, Error *error) {
         _cleanup_(freeaddrinfop) struct addrinfo *address = NULL;
         int on = 1, r = resolve(text, &address, error);
@@ -94,8 +105,7 @@ static int open_metrics(Listeners *listeners, const char *text, Error *error) {
         listeners->metrics = socket(address->ai_family, SOCKET_FLAGS, 0);
         if (listeners->metrics >= 0 &&
             setsockopt(listeners->metrics, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) >= 0 &&
-            bind(listeners->metrics, address->ai_addr, address->ai_addrlen) >= 0 &&
-            listen(listeners->metrics, SOMAXCONN) >= 0)
+            bind_patiently(listeners->metrics, address) >= 0 && listen(listeners->metrics, SOMAXCONN) >= 0)
                 return 0;
 
         r = errno_code();

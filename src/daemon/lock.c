@@ -6,31 +6,42 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Locks of an open file are not lost when another descriptor of it closes, but they name no process. So each
- * daemon locks as many bytes as its process id says. */
+/* 0 if it is in a process namespace that we cannot see into. A lock of an open file names no process, so
+ * each daemon locks as many bytes as its process id says. */
 static pid_t find_holder(int fd) {
         struct flock lock = { .l_type = F_WRLCK, .l_len = 1 };
 
-        if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
+        if (fcntl(fd, F_GETLK, &lock) < 0)
                 return errno_code();
-        return lock.l_type == F_UNLCK ? -ESRCH : (pid_t) lock.l_len;
+        if (lock.l_type == F_UNLCK)
+                return -ESRCH;
+        return lock.l_pid >= 0 ? lock.l_pid : (pid_t) lock.l_len;
 }
 
-static int take_lock(const char *directory, const char *name, int flags, const char *what, Error *error) {
+/* A device needs the lock of an open file, which outlasts the closing of its other descriptors. */
+static int take_lock(const char *directory, const char *name, bool is_device, const char *what,
+                     Error *error) {
         struct flock lock = { .l_type = F_WRLCK, .l_len = getpid() };
         char path[PATH_MAX];
 
         snprintf(path, sizeof(path), "%s/%s", directory, name);
-        _cleanup_close_ int fd = open(path, O_RDWR | O_CLOEXEC | flags, 0600);
-        if (fd >= 0 && fcntl(fd, F_OFD_SETLK, &lock) >= 0)
+        _cleanup_close_ int fd =
+                open(path, O_RDWR | O_CLOEXEC | (is_device ? 0 : O_CREAT | O_NOFOLLOW), 0600);
+        if (fd >= 0 && fcntl(fd, is_device ? F_OFD_SETLK : F_SETLK, &lock) >= 0)
                 return TAKE_FD(fd);
-        if (fd >= 0 && errno == EAGAIN)
-                return error_set(error, -EBUSY,
-                                 "Another uncored (pid %d) is already %s. Stop that one first.",
-                                 find_holder(fd), what);
 
         int r = errno_code();
-        return error_set(error, r, "Cannot lock %s: %s", path, strerror(-r));
+        if (fd < 0 || r != -EAGAIN)
+                return error_set(error, r, "Cannot lock %s: %s", path, strerror(-r));
+
+        pid_t holder = find_holder(fd);
+        if (holder > 0)
+                return error_set(error, -EBUSY,
+                                 "Another uncored (pid %d) is already %s. Stop that one first.", holder,
+                                 what);
+        return error_set(error, -EBUSY,
+                         "Another uncored, outside this container, is already %s. Stop that one first.",
+                         what);
 }
 
 /* Both locks are open only to root. Whoever can take neither cannot write a register either. The device
@@ -44,8 +55,8 @@ static int lock_machine(const char *root, Error *error) {
         snprintf(directory, sizeof(directory), "%s/run/uncored", root);
         mkdir(directory, 0755);
 
-        if (take_lock(directory, "machine.lock", O_CREAT | O_NOFOLLOW, counting, error) == -EBUSY ||
-            take_lock(root, "dev/cpu/0/msr", 0, counting, error) == -EBUSY)
+        if (take_lock(directory, "machine.lock", false, counting, error) == -EBUSY ||
+            take_lock(root, "dev/cpu/0/msr", true, counting, error) == -EBUSY)
                 return -EBUSY;
         return 0;
 }
@@ -59,8 +70,7 @@ int lock_everything(const Options *options, Error *error) {
                                               : "");
         }
 
-        int r = take_lock(options->runtime_directory, "lock", O_CREAT | O_NOFOLLOW,
-                          "using this runtime directory", error);
+        int r = take_lock(options->runtime_directory, "lock", false, "using this runtime directory", error);
         if (r < 0)
                 return r;
         return options->simulate ? 0 : lock_machine(options->root ?: "", error);
@@ -73,5 +83,5 @@ pid_t lock_find_daemon(const char *runtime_directory) {
         _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd < 0)
                 return errno == ENOENT ? -ESRCH : errno_code();
-        return find_holder(fd);
+        return find_holder(fd) ?: -ESRCH;
 }

@@ -191,7 +191,7 @@ int supervisor_open(Daemon *daemon, Error *error) {
         supervisor->ledger = open(path, O_RDONLY | O_CLOEXEC);
         supervisor->request = malloc(sizeof(LinkRequest));
         if (supervisor->ledger < 0 || !supervisor->request ||
-            socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, supervisor->rounds) < 0)
+            socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, supervisor->rounds) < 0)
                 r = errno_code();
         if (r >= 0 && sd_watchdog_enabled(false, &timeout_usec) > 0)
                 r = sd_event_add_time_relative(daemon->loop, &supervisor->watchdog, CLOCK_MONOTONIC,

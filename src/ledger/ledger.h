@@ -163,7 +163,9 @@ typedef struct LedgerUnit {
         uint32_t present;        /* 0 if it was seen only by an earlier run */
         uint32_t on_request;     /* has domains only while an event of it is asked for */
         uint32_t n_slots;
-        uint32_t padding;
+        /* One more than an online CPU whose domains could not be found, so that some may be missing; or 0.
+         */
+        uint32_t unlocated;
         LedgerEvent events[UNIT_EVENTS_MAX];
 } LedgerUnit;
 
@@ -181,7 +183,7 @@ typedef struct LedgerHeader {
         _Atomic uint64_t paused_until_ns;
 
         _Atomic uint64_t demanded_ns; /* the latest round that was asked for */
-        _Atomic uint64_t sequence;    /* counts completed rounds */
+
         _Atomic uint64_t
                 completed_ns; /* every owner that is not stuck has published the rounds up to here */
         _Atomic int64_t realtime_offset_ns; /* the wall clock less the monotonic one, at that round */

@@ -10,7 +10,7 @@
 enum {
         LINK_FD_CONTROL =
                 3,       /* SOCK_SEQPACKET: requests out, messages in. The server exits when it closes. */
-        LINK_FD_ROUNDS,  /* SOCK_DGRAM: a byte when a round that was asked for or is watched completes */
+        LINK_FD_ROUNDS,  /* SOCK_SEQPACKET: a byte when a round that was asked for or is watched completes */
         LINK_FD_LEDGER,  /* read-only */
         LINK_FD_VARLINK, /* listening */
         LINK_FD_METRICS, /* listening; closed unless --listen-metrics was given */

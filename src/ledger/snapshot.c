@@ -60,6 +60,9 @@ static int list_domains(Snapshot *snapshot, const Ledger *ledger) {
         while (layout_unsettled(ledger, &read)) {
                 uint32_t n_records = ledger->header->n_domains;
 
+                for (uint32_t unit = 0; unit < ledger->header->n_units; unit++)
+                        COPY_UNLOCKED(snapshot->unlocated[unit], ledger->units[unit].unlocated);
+
                 snapshot->n_domains = 0;
                 if (!ARRAY_RESERVE(snapshot->domains, snapshot->domains_capacity, n_records + 1))
                         return -ENOMEM;
@@ -172,7 +175,6 @@ int snapshot_take(Snapshot *snapshot, const Ledger *ledger, uint64_t round_ns, u
         bool demand_is_over = completed_ns >= demanded_ns ||
                               now_ns > demanded_ns + DEMAND_OVERDUE_NS * header->clock.speed;
 
-        snapshot->sequence = header->sequence;
         snapshot->simulated = header->simulated;
         snapshot->round_ns = snapshot->monotonic_ns =
                 snapshot->n_domains > 0 ? 0 : MIN(completed_ns, round_ns);

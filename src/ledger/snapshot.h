@@ -27,7 +27,7 @@ typedef struct SnapshotDomain {
 
 /* Starts zeroed. Taking it again reuses its memory. */
 typedef struct Snapshot {
-        uint64_t sequence;
+
         uint64_t layout;                    /* changes when units, events or domains do */
         uint64_t round_ns;                  /* the latest round in it */
         uint64_t monotonic_ns, realtime_ns; /* of its latest reading */
@@ -37,6 +37,7 @@ typedef struct Snapshot {
         SnapshotDomain *domains;
         size_t n_domains;
         uint32_t first[UNITS_MAX + 1];
+        uint32_t unlocated[UNITS_MAX]; /* as in LedgerUnit */
 
         Tally *storage;
         size_t domains_capacity, storage_capacity;

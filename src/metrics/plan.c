@@ -273,6 +273,9 @@ static int find_holes(const Planner *planner, BoundRow *row, const Place *first,
 
                 if (span->first == span->end)
                         return add_hole(planner, row, planner->units[i], "socket", first->package);
+                if (planner->snapshot->unlocated[planner->units[i]] > 0)
+                        return add_hole(planner, row, planner->units[i], "CPU",
+                                        planner->snapshot->unlocated[planner->units[i]] - 1);
                 for (const Place *place = first; place < end; place++)
                         if (place->node >= 0 && !span_covers_node(planner, span, place->node))
                                 return add_hole(planner, row, planner->units[i], "node", place->node);

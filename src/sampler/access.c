@@ -19,6 +19,18 @@ static void use_perf(const Unit *unit, Route *route, const char *reason) {
                  unit->space == SPACE_NONE ? "" : ", or set Access=auto");
 }
 
+/* Lockdown cannot always be seen beforehand, so a refused write counts too where there is another way. */
+static int check_registers(const Sampler *sampler, const Unit *unit, AccessPolicy policy,
+                           Notice *ret_obstacle) {
+        int r = sampler->host->ops->check_space(sampler->host, unit->space, ret_obstacle);
+
+        if (r >= 0 && policy == ACCESS_AUTO && unit->has_driver &&
+            (sampler->refused_spaces & BIT(unit->space)))
+                return notice_set(ret_obstacle, -EPERM, "",
+                                  "The kernel has refused a write to the registers");
+        return r;
+}
+
 void route_choose(const Sampler *sampler, const Unit *unit, AccessPolicy policy, Route *ret) {
         Notice obstacle = { 0 };
 
@@ -29,7 +41,7 @@ void route_choose(const Sampler *sampler, const Unit *unit, AccessPolicy policy,
                 use_perf(unit, ret, "Access=perf is configured");
         else if (policy == ACCESS_AUTO && unit->access_rule == ACCESS_RULE_DRIVER_OWNS && unit->has_driver)
                 use_perf(unit, ret, "the kernel's driver owns these counters");
-        else if (sampler->host->ops->check_space(sampler->host, unit->space, &obstacle) >= 0)
+        else if (check_registers(sampler, unit, policy, &obstacle) >= 0)
                 TEXT_SET(ret->notice.cause, "direct: %s",
                          policy == ACCESS_DIRECT ? "Access=direct is configured"
                                                  : "the registers can be written");

@@ -117,8 +117,9 @@ int sampler_configure(Sampler *sampler, const Policy *policy, const EventRequest
 
         sampler->ledger->header->interval_ns = policy->interval_ns;
         access_explain(sampler);
+        /* The scan wakes the owners, once each has what the new plan needs. */
+        sampler->rounds.version++;
         sampler->rounds.needs_scan = true;
-        sampler_stir(sampler);
         return 0;
 }
 

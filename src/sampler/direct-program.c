@@ -15,7 +15,7 @@ void direct_avoid(Direct *direct, unsigned counter, const Control *taken, uint64
         direct->counters[counter].avoid_until_ns = now_ns + HOLD_OFF_NS;
 }
 
-int direct_available(Domain *domain, Reader *reader, uint64_t now_ns, uint32_t *ret) {
+uint32_t direct_available(Domain *domain, Reader *reader, uint64_t now_ns) {
         uint32_t n_counters = domain->site.counters;
         Direct *direct = &domain->direct;
         Claims claims;
@@ -28,15 +28,12 @@ int direct_available(Domain *domain, Reader *reader, uint64_t now_ns, uint32_t *
                         r = claims_check_free(&claims, &counter->taken);
                 if (r == -EBUSY)
                         counter->avoid_until_ns = now_ns + HOLD_OFF_NS;
-                else if (r < 0)
-                        return r;
-                else if (now_ns >= counter->avoid_until_ns)
+                else if (r >= 0 && now_ns >= counter->avoid_until_ns)
                         direct->avoided &= ~(1U << index);
         }
 
-        *ret = ~direct->avoided &
+        return ~direct->avoided &
                (n_counters < domain->unit->info.counters ? (1U << n_counters) - 1 : ALL_COUNTERS);
-        return 0;
 }
 
 static Control *image_find(Image *image, uint32_t reg) {

@@ -52,7 +52,7 @@ int direct_sample(Domain *domain, Reader *reader, bool *verify, Verdict *verdict
 int direct_read_baselines(Domain *domain, Reader *reader, uint32_t counters);
 
 /* The counters that no other user has had lately. */
-int direct_available(Domain *domain, Reader *reader, uint64_t now_ns, uint32_t *ret);
+uint32_t direct_available(Domain *domain, Reader *reader, uint64_t now_ns);
 void direct_avoid(Direct *direct, unsigned counter, const Control *taken, uint64_t now_ns);
 /* Makes the registers match the assignment's direct events, and frees all others. -EBUSY if it met another
  * user, whose counters are then avoided. */

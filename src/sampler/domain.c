@@ -180,15 +180,20 @@ typedef struct Outcome {
         SlotSet counting, live;
 } Outcome;
 
+/* Counters that no CPU reaches are in nobody's way. */
+static bool failed_to_free(const Domain *domain, const Outcome *outcome) {
+        return outcome->direct < 0 && domain->cpu >= 0;
+}
+
 static void describe(Domain *domain, const Plan *plan, const Orders *orders, const Outcome *outcome) {
         bool any_live = !slot_set_is_empty(outcome->live);
         DomainState failed = any_live ? DOMAIN_COUNTING : DOMAIN_UNAVAILABLE;
 
-        if (orders->obstacle)
-                set_state(domain, orders->obstacle->state, "%s", orders->obstacle->reason.text);
-        else if (orders->paused && claims_any(domain->books.record->claims))
+        if (orders->paused && failed_to_free(domain, outcome))
                 set_state(domain, DOMAIN_BUSY, "cannot free the counters: %s",
-                          explain_direct(outcome->direct ?: -EIO));
+                          explain_direct(outcome->direct));
+        else if (orders->obstacle)
+                set_state(domain, orders->obstacle->state, "%s", orders->obstacle->reason.text);
         else if (orders->paused)
                 set_state(domain, DOMAIN_PAUSED, "paused by uncorectl pause");
         else if (slot_set_is_empty(plan->wanted))
@@ -211,28 +216,30 @@ static void describe(Domain *domain, const Plan *plan, const Orders *orders, con
 /* Tries again without each counter that turns out to be another user's. */
 static int program_turn(Domain *domain, Reader *reader, const Plan *plan, bool stop, uint64_t now_ns,
                         Turn *turn) {
-        uint32_t available = ALL_COUNTERS;
-        int r = stop || slot_set_is_empty(plan->direct)
-                        ? 0
-                        : direct_available(domain, reader, now_ns, &available);
+        uint32_t available = stop || slot_set_is_empty(plan->direct)
+                                     ? ALL_COUNTERS
+                                     : direct_available(domain, reader, now_ns);
+        int r;
 
         /* A register that we could not free may since have gone to one of our perf events, with the same
          * value. */
         if (slot_set_is_empty(plan->direct) && claims_any(domain->books.record->claims))
                 perf_close_others(domain, NULL, (SlotSet){ 0 });
 
-        while (r >= 0) {
+        for (;;) {
                 if (!stop)
                         turn_choose(plan, available, domain->cursor, &domain->assignment, turn);
+                /* Our own perf events may be in the registers. Opened anew, they fill from the bottom. */
+                bool takes_registers = !slot_set_within(
+                        slot_set_common(turn->assignment.placed, plan->direct), domain->assignment.placed);
                 domain->assignment = turn->assignment;
-                /* Before the registers are looked at, since our own perf events may be in them. */
-                perf_close_others(domain, plan, slot_set_minus(turn->assignment.placed, plan->direct));
+                perf_close_others(domain, takes_registers ? NULL : plan,
+                                  slot_set_minus(turn->assignment.placed, plan->direct));
 
                 r = direct_program(domain, reader, plan, &turn->assignment);
                 if (r != -EBUSY || !(available & domain->direct.avoided))
                         break;
                 available &= ~domain->direct.avoided;
-                r = 0;
         }
 
         /* The sample has shut the gate, and behind it nothing runs. */
@@ -270,8 +277,8 @@ static int arrange(Domain *domain, Reader *reader, const Plan *plan, const Order
                          rotates ? slot_set_minus(turn.live, plan->exact) : (SlotSet){ 0 });
         describe(domain, plan, orders, &outcome);
 
-        bool settled = orders->obstacle ||
-                       (orders->paused ? outcome.direct >= 0 : slot_set_within(plan->wanted, outcome.live));
+        bool settled = orders->obstacle || orders->paused ? !failed_to_free(domain, &outcome)
+                                                          : slot_set_within(plan->wanted, outcome.live);
         domain->next_cursor = turn.next_cursor;
         domain->turn_end_ns = rotates && whole ? next_tick(orders->epoch_ns, TURN_NS, now_ns) : NSEC_NEVER;
         domain->retry_ns = settled ? NSEC_NEVER : next_tick(orders->epoch_ns, RETRY_NS, now_ns);

@@ -7,8 +7,6 @@
 #include "sampler/direct.h"
 #include "sampler/perf.h"
 
-typedef struct Owner Owner;
-
 /* The CPU through which a thread reaches domains. */
 typedef struct Reader {
         int cpu;     /* -1 for none */
@@ -42,16 +40,18 @@ typedef struct Domain {
         SharedPointer *published_plan;
 
         /* The main thread's. */
+        uint32_t index; /* in the table of all domains */
         Site site;
         bool located;  /* a CPU has led here, so the site is complete */
         bool replaced; /* a stand-in whose die has turned up */
         bool port_is_open;
         CpuSet members;
-        int elected; /* a CPU, or -1 */
+        int elected;     /* a CPU, or -1 */
+        int last_resort; /* through which to free its counters when it is not counted, or -1 */
         Obstacle obstacle;
 
         /* From the main thread to the owner. */
-        _Atomic(Owner *) owner;
+
         _Atomic uint32_t perf_type, perf_second_type;
         _Atomic bool has_perf_target;
 

@@ -24,12 +24,10 @@ static int choose_cpu(const Sampler *sampler, const CpuSet *cpus, int incumbent)
         cpu_set_subtract(&usable, &sampler->isolated);
         if (cpu_set_next(&usable, 0) < 0 && sampler->policy.use_isolated)
                 usable = *cpus;
-        if (cpu_set_has(&usable, incumbent))
-                return incumbent;
-
-        int first = cpu_set_next(&usable, 0);
-        cpu_set_and(&usable, &sampler->allowed);
-        return cpu_set_next(&usable, 0) >= 0 ? cpu_set_next(&usable, 0) : first;
+        CpuSet allowed = usable;
+        cpu_set_and(&allowed, &sampler->allowed);
+        const CpuSet *best = cpu_set_next(&allowed, 0) >= 0 ? &allowed : &usable;
+        return cpu_set_has(best, incumbent) ? incumbent : cpu_set_next(best, 0);
 }
 
 static int find_perf_target(const Sampler *sampler, const Domain *domain, const CpuSet *cpus,
@@ -70,7 +68,6 @@ static int open_port(Sampler *sampler, Domain *domain, Obstacle *obstacle) {
                      : 0;
 }
 
-/* Sets `elected` even where the domain cannot be counted, so that its counters can still be freed. */
 static int elect(Sampler *sampler, const UnitState *state, Domain *domain, const CpuSet *cpus,
                  Obstacle *obstacle) {
         const Plan *plan = unit_plan(state);
@@ -120,7 +117,9 @@ static Owner *find_owner(Sampler *sampler, int cpu, Obstacle *obstacle) {
         if (!*owner)
                 *owner = owner_new(&sampler->rounds, &sampler->table, &sampler->home, cpu);
         if (*owner) {
-                (*owner)->may_pin = cpu_set_has(&sampler->allowed, cpu);
+                /* An isolated CPU is elected only on request, and is never in the main thread's affinity. */
+                (*owner)->may_pin =
+                        cpu_set_has(&sampler->allowed, cpu) || cpu_set_has(&sampler->isolated, cpu);
                 r = sampler->threaded ? owner_run(*owner, true) : 0;
         }
         if (r < 0) {
@@ -153,6 +152,7 @@ static bool assign(Sampler *sampler, const UnitState *state, Domain *domain) {
         bool listed = !domain->replaced &&
                       !(state->unit->on_request && slot_set_is_empty(unit_plan(state)->wanted));
         Obstacle obstacle = { .state = DOMAIN_COUNTING };
+        bool had_target = domain->has_perf_target;
         CpuSet cpus = domain->members;
         Owner *owner = NULL;
 
@@ -167,25 +167,28 @@ static bool assign(Sampler *sampler, const UnitState *state, Domain *domain) {
                             domain_state_name(obstacle.state), obstacle.reason.text);
 
         domain->obstacle = obstacle;
+        domain->last_resort = domain->elected >= 0 ? domain->elected : cpu_set_next(&cpus, 0);
         sampler->has_uncounted |= !owner && listed;
         show(sampler, domain, &cpus, listed);
         owner = owner ?: sampler->caretaker;
-        return atomic_exchange(&domain->owner, owner) != owner || obstacle_changed;
+        bool handed_over = atomic_exchange(&sampler->table.owners[domain->index], owner) != owner;
+        sampler->table.handovers += handed_over;
+        return handed_over || obstacle_changed || had_target != domain->has_perf_target;
 }
 
 bool election_hold(Sampler *sampler) {
-        uint64_t digest = sampler->rounds.online_digest;
+        uint64_t digest = sampler->rounds.cpus_digest;
         CpuSet allowed = sampler->allowed;
         bool changed = topology_read_cpus(sampler) < 0, any_owner = false;
 
-        changed |= digest != sampler->rounds.online_digest ||
+        changed |= digest != sampler->rounds.cpus_digest ||
                    memcmp(&allowed, &sampler->allowed, sizeof(allowed)) != 0;
-        sampler->has_uncounted = false;
+        sampler->has_uncounted = sampler->has_unlocated = false;
         FOREACH_UNIT(state, sampler) {
-                /* A CPU that has just come online may not answer yet; a change brings another scan. */
+
                 if (!state->unit->on_request || !slot_set_is_empty(unit_plan(state)->wanted) ||
                     unit_has_claims(state))
-                        changed |= topology_locate(sampler, state) < 0;
+                        sampler->has_unlocated |= topology_locate(sampler, state) < 0;
                 for (size_t i = 0; i < state->n_domains; i++)
                         changed |= assign(sampler, state, state->domains[i]);
         }

@@ -58,6 +58,9 @@ struct Sampler {
         Owner *caretaker;
         Owner *owners[CPUS_MAX];
         bool has_uncounted; /* some listed domain is the caretaker's */
+        bool has_unlocated; /* some online CPU has not told which domains it belongs to */
+        bool has_offline;
+        uint64_t refused_spaces; /* mask of those in which the kernel has refused a write */
         uint64_t next_scan_ns, next_route_check_ns;
         Rounds rounds;
 };
@@ -87,6 +90,8 @@ void access_explain(Sampler *sampler);
 int topology_restore(Sampler *sampler);
 bool unit_has_claims(const UnitState *state);
 int topology_read_cpus(Sampler *sampler);
+/* Keeps this thread off isolated CPUs, and with it every thread and child that it starts. */
+void topology_avoid_isolated(Sampler *sampler);
 /* Finds the unit's domains on the online CPUs that have not been asked yet. */
 int topology_locate(Sampler *sampler, UnitState *state);
 

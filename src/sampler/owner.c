@@ -47,20 +47,29 @@ void owner_pin(Owner *owner) {
 
         cpu_set_add(&own, owner->reader.cpu);
         owner->reader.pinned = owner->may_pin && host->ops->set_affinity(host, &own) >= 0;
-        if (was_pinned && !owner->reader.pinned)
-                host->ops->set_affinity(host, owner->home);
+        /* The kernel may have widened a lost pin to CPUs that are to be left alone. */
+        if (was_pinned && !owner->reader.pinned && host->ops->get_affinity(host, &own) >= 0) {
+                cpu_set_and(&own, owner->home);
+                host->ops->set_affinity(host, &own);
+        }
 }
 
 static void list_domains(Owner *owner) {
+        const DomainTable *table = owner->table;
+        uint64_t handovers = table->handovers;
+
+        if (TAKE_VALUE(owner->handovers, handovers) == handovers)
+                return;
+
         owner->n_domains = 0;
-        for (uint32_t index = 0; index < owner->table->n_domains; index++)
-                if (owner->table->domains[index]->owner == owner)
+        for (uint32_t index = 0, n_domains = table->n_domains; index < n_domains; index++)
+                if (table->owners[index] == owner)
                         owner->domains[owner->n_domains++] = (uint16_t) index;
 }
 
-/* The main thread's owner touches registers only to free them, through the CPU that would have read them. */
+/* The main thread's owner touches registers only to free them. */
 static int step_uncounted(Domain *domain, Orders orders, uint64_t now_ns) {
-        Reader reader = { .cpu = domain->elected };
+        Reader reader = { .cpu = domain->last_resort };
 
         if (!domain->books.record->listed && domain->orders_version == orders.version)
                 return 0;
@@ -73,24 +82,26 @@ static int step_uncounted(Domain *domain, Orders orders, uint64_t now_ns) {
 
 typedef struct Pass {
         uint64_t now_ns, demanded_ns;
-        uint64_t covered_ns, deadline_ns;
-        bool lost, contended, reassigned;
+        uint64_t covered_ns, next_round_ns, deadline_ns;
+        bool withholds, lost, contended, reassigned;
         uint32_t unit; /* that `orders` are for */
         Orders orders;
 } Pass;
 
-static void visit(Owner *owner, Domain *domain, Pass *pass) {
+static void visit(Owner *owner, uint32_t index, Pass *pass) {
+        Domain *domain = owner->table->domains[index];
         if (pass->unit != domain->unit_index) {
                 pass->unit = domain->unit_index;
                 rounds_orders(owner->rounds, pass->unit, pass->demanded_ns, pass->now_ns, &pass->orders);
                 pass->orders.version = owner->version;
+                pass->next_round_ns = MIN(pass->next_round_ns, pass->orders.next_round_ns);
         }
         if (atomic_flag_test_and_set_explicit(&domain->lock, memory_order_acquire)) {
                 pass->contended = true;
                 return;
         }
 
-        if (domain->owner != owner) {
+        if (owner->table->owners[index] != owner) {
                 pass->reassigned = true;
         } else {
                 uint64_t now_ns = host_now(domain->host);
@@ -99,14 +110,16 @@ static void visit(Owner *owner, Domain *domain, Pass *pass) {
 
                 pass->lost = r < 0;
                 pass->deadline_ns = MIN(pass->deadline_ns, domain_deadline(domain));
-                if (books_withheld(&domain->books) > 0)
+                if (books_withheld(&domain->books) > 0) {
+                        pass->withholds = true;
                         pass->covered_ns = MIN(pass->covered_ns, domain->published_round_ns);
+                }
         }
         bool refused = TAKE_VALUE(domain->write_refused, false);
         atomic_flag_clear_explicit(&domain->lock, memory_order_release);
 
         if (refused) {
-                owner->rounds->writes_refused = true;
+                owner->rounds->refused_spaces |= 1U << domain->unit->space;
                 rounds_alert(owner->rounds);
         }
 }
@@ -122,8 +135,8 @@ uint64_t owner_pass(Owner *owner) {
         pass.now_ns = host_now(host);
         rounds_orders(rounds, UNITS_MAX, pass.demanded_ns, pass.now_ns, &pass.orders);
         pass.covered_ns = pass.orders.round_ns;
-        pass.deadline_ns = pass.orders.next_round_ns;
-        uint64_t next_round_ns = pass.deadline_ns;
+        pass.deadline_ns = pass.next_round_ns = NSEC_NEVER;
+        uint64_t next_round_ns = pass.orders.next_round_ns;
 
         if (scans < owner->awaited_scan && !rounds->closing)
                 return next_round_ns;
@@ -137,7 +150,7 @@ uint64_t owner_pass(Owner *owner) {
 
         pass.lost = reader->pinned && host->ops->current_cpu(host) != reader->cpu;
         for (uint32_t i = 0; i < owner->n_domains && !pass.lost; i++)
-                visit(owner, owner->table->domains[owner->domains[i]], &pass);
+                visit(owner, owner->domains[i], &pass);
 
         if (pass.lost) {
                 owner->awaited_scan = rounds->scans + 1;
@@ -148,11 +161,16 @@ uint64_t owner_pass(Owner *owner) {
         owner->contended_passes = pass.contended ? owner->contended_passes + 1 : 0;
         if (pass.contended && owner->contended_passes <= CONTENDED_PASSES_MAX)
                 return pass.now_ns + CONTENDED_RETRY_NS * host->clock.speed;
+        /* The main thread's owner may have to complete rounds that concern no domain. */
+        if (reader->cpu < 0 || owner->n_domains == 0)
+                pass.next_round_ns = next_round_ns;
+        pass.deadline_ns = MIN(pass.deadline_ns, pass.next_round_ns);
         if (pass.reassigned)
                 return pass.deadline_ns;
 
         owner->progress.due_ns = pass.deadline_ns;
         owner->progress.covered_ns = pass.covered_ns;
+        owner->progress.idle_until_ns = pass.withholds ? 0 : pass.next_round_ns;
         owner->progress.version = version;
         rounds_report(rounds, owner->index, host_now(host));
         return pass.deadline_ns;

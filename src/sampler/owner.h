@@ -6,10 +6,14 @@
 
 #include "sampler/rounds.h"
 
-/* All domains, in the ledger's order. Only the main thread appends. */
+typedef struct Owner Owner;
+
+/* All domains. Only the main thread appends. */
 typedef struct DomainTable {
         Domain **domains;
+        _Atomic(Owner *) *owners; /* of each, side by side, since every owner searches them all */
         _Atomic uint32_t n_domains;
+        _Atomic uint64_t handovers;
 } DomainTable;
 
 typedef enum ThreadState {
@@ -21,7 +25,7 @@ typedef enum ThreadState {
 struct Owner {
         Rounds *rounds;
         const DomainTable *table;
-        const CpuSet *home; /* where a thread runs when it cannot be pinned */
+        const CpuSet *home; /* the CPUs that are not isolated */
         uint32_t index;     /* in the rounds' list */
         Progress progress;
         _Atomic ThreadState state;
@@ -30,7 +34,7 @@ struct Owner {
 
         /* The thread's. */
         Reader reader;
-        uint64_t version;
+        uint64_t version, handovers;
         uint64_t awaited_scan; /* it has lost its CPU, and does nothing until the main thread has looked */
         unsigned contended_passes;
         uint32_t n_domains;

@@ -269,6 +269,7 @@ int plan_build(const PlanInput *input, Plan **ret, const Group **ret_culprit, Er
                 return error_set(error, -ENOMEM, "out of memory");
 
         plan->scheduled = input->unit->info.counters > 0;
+        plan->perf_beside_direct = input->unit->perf_beside_direct;
         plan->poll_ns = NSEC_NEVER;
 
         int r = collect_candidates(&builder, error);

@@ -47,6 +47,7 @@ typedef struct Plan {
         uint64_t version;
         /* False if only the kernel knows the counters. Every group is then always open. */
         bool scheduled;
+        unsigned perf_beside_direct;
         uint64_t poll_ns;
         SlotSet wanted, direct;
         SlotSet exact; /* the members of the first n_exact groups */

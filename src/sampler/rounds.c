@@ -19,7 +19,7 @@ static uint64_t add_period(Orders *orders, uint64_t period_ns, uint64_t now_ns) 
         if (period_ns >= BATCH_MAX_NS)
                 orders->urgent_round_ns = MAX(orders->urgent_round_ns, latest_ns);
         else
-                orders->batch_ns = MIN(orders->batch_ns ?: BATCH_MAX_NS, BATCH_ROUNDS * period_ns);
+                orders->batch_ns = BATCH_MAX_NS;
         return latest_ns;
 }
 
@@ -31,7 +31,9 @@ void rounds_orders(const Rounds *rounds, uint32_t unit, uint64_t demanded_ns, ui
                 .next_round_ns = NSEC_NEVER,
                 .paused = rounds->paused || rounds->closing,
         };
-        ret->interval_round_ns = add_period(ret, rounds->header->interval_ns, now_ns);
+        uint64_t shortest_ns = rounds->header->interval_ns;
+
+        ret->interval_round_ns = add_period(ret, shortest_ns, now_ns);
 
         for (uint32_t i = 0; i < rounds->n_periods; i++) {
                 uint64_t period_ns = rounds->periods[i].period_ns;
@@ -39,7 +41,11 @@ void rounds_orders(const Rounds *rounds, uint32_t unit, uint64_t demanded_ns, ui
                 if (period_ns != 0 &&
                     (unit == UNITS_MAX || (rounds->periods[i].units[unit / 64] & BIT(unit % 64))))
                         add_period(ret, period_ns, now_ns);
+                shortest_ns = MIN(shortest_ns, period_ns ?: NSEC_NEVER);
         }
+        /* By the shortest period on any unit, since one domain's unpublished round holds up all later ones.
+         */
+        ret->batch_ns = MIN(ret->batch_ns, BATCH_ROUNDS * shortest_ns);
 }
 
 void rounds_alert(Rounds *rounds) {
@@ -47,19 +53,29 @@ void rounds_alert(Rounds *rounds) {
         eventfd_write(rounds->alert_fd, 1);
 }
 
-uint64_t rounds_digest(const CpuSet *online) {
-        uint64_t digest = 0;
+int rounds_read_cpus(Host *host, CpuSet *ret_online, CpuSet *ret_partitioned, uint64_t *ret_digest) {
+        int r = host_read_cpus(host, ret_online, ONLINE_CPUS_PATH);
 
-        for (size_t i = 0; i < ELEMENTSOF(online->words); i++)
-                digest = (digest ^ digest >> 29 ^ online->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
-        return digest;
+        if (r < 0)
+                return r;
+        if (host_read_cpus(host, ret_partitioned, "/sys/fs/cgroup/cpuset.cpus.isolated") < 0)
+                *ret_partitioned = (CpuSet){ 0 };
+
+        uint64_t digest = 0;
+        for (size_t i = 0; i < ELEMENTSOF(ret_online->words); i++) {
+                digest = (digest ^ digest >> 29 ^ ret_online->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+                digest = (digest ^ digest >> 29 ^ ret_partitioned->words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        }
+        *ret_digest = digest;
+        return 0;
 }
 
 bool rounds_cpus_changed(Rounds *rounds) {
-        CpuSet online;
+        CpuSet online, partitioned;
+        uint64_t digest;
 
-        return host_read_cpus(rounds->host, &online, ONLINE_CPUS_PATH) >= 0 &&
-               rounds_digest(&online) != rounds->online_digest;
+        return rounds_read_cpus(rounds->host, &online, &partitioned, &digest) >= 0 &&
+               digest != rounds->cpus_digest;
 }
 
 /* What has to be done once a second is done by an owner that is awake anyway. */
@@ -69,26 +85,25 @@ static void do_chores(Rounds *rounds, uint64_t completed_ns, uint64_t now_ns) {
         uint64_t second = next_tick(epoch_ns, NSEC_PER_SEC, completed_ns);
         uint64_t interval_second = next_tick(epoch_ns, NSEC_PER_SEC, interval_round_ns);
 
-        if (atomic_flag_test_and_set(&rounds->doing_chores))
-                return;
+        if (second != rounds->checked_second && atomic_exchange(&rounds->checked_second, second) != second &&
+            rounds_cpus_changed(rounds))
+                rounds_alert(rounds);
 
-        if (second > rounds->checked_second) {
-                rounds->checked_second = second;
-                if (rounds_cpus_changed(rounds))
-                        rounds_alert(rounds);
-        }
+        if (atomic_flag_test_and_set(&rounds->recording))
+                return;
         if (interval_second > rounds->recorded_second && rounds->hooks.record) {
                 rounds->recorded_second = interval_second;
                 rounds->hooks.record(rounds->hooks.data, interval_round_ns, now_ns);
         }
-        atomic_flag_clear(&rounds->doing_chores);
+        atomic_flag_clear(&rounds->recording);
 }
 
 /* The latest round that all have covered, or 0 if that is no later than `completed_ns`. */
 static uint64_t covered_by_all(const Rounds *rounds, uint32_t first, uint64_t completed_ns,
                                uint64_t now_ns) {
-        uint64_t stuck_ns = STUCK_NS * rounds->host->clock.speed, version = rounds->version,
-                 covered_ns = NSEC_NEVER;
+        uint64_t stuck_ns = STUCK_NS * rounds->host->clock.speed, version = rounds->version;
+        uint64_t covered_ns = rounds->progress[first]->covered_ns;
+        uint64_t demanded_ns = rounds->header->demanded_ns;
         uint32_t n_owners = rounds->n_owners;
 
         /* Each starts after itself, so that most find an unfinished owner at once. */
@@ -97,11 +112,17 @@ static uint64_t covered_by_all(const Rounds *rounds, uint32_t first, uint64_t co
 
                 if (!progress->expected || now_ns - MIN(now_ns, progress->due_ns) > stuck_ns)
                         continue;
-                if (progress->version != version || progress->covered_ns <= completed_ns)
+                if (progress->version != version)
                         return 0;
-                covered_ns = MIN(covered_ns, progress->covered_ns);
+
+                uint64_t reached_ns = progress->covered_ns, idle_until_ns = progress->idle_until_ns;
+                if (reached_ns >= demanded_ns && idle_until_ns > reached_ns)
+                        reached_ns = idle_until_ns - 1;
+                if (reached_ns <= completed_ns)
+                        return 0;
+                covered_ns = MIN(covered_ns, reached_ns);
         }
-        return covered_ns == NSEC_NEVER ? 0 : covered_ns;
+        return covered_ns > completed_ns ? covered_ns : 0;
 }
 
 void rounds_report(Rounds *rounds, uint32_t owner_index, uint64_t now_ns) {
@@ -118,7 +139,6 @@ void rounds_report(Rounds *rounds, uint32_t owner_index, uint64_t now_ns) {
         while (!atomic_compare_exchange_weak(&header->completed_ns, &completed_ns, covered_ns))
                 if (completed_ns >= covered_ns)
                         return;
-        header->sequence++;
 
         if (rounds->hooks.announce && (rounds->n_periods > 0 || header->demanded_ns > completed_ns))
                 rounds->hooks.announce(rounds->hooks.data);

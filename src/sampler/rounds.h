@@ -29,6 +29,7 @@ typedef struct Progress {
         _Atomic bool expected; /* rounds wait for it */
         _Atomic uint64_t version;
         _Atomic uint64_t covered_ns;
+        _Atomic uint64_t idle_until_ns; /* rounds before this do not concern it, unless they are demanded */
         _Atomic uint64_t due_ns;
 } Progress;
 
@@ -42,15 +43,17 @@ typedef struct Rounds {
         _Atomic uint32_t doorbell; /* owners sleep on it */
         _Atomic uint64_t version;
         _Atomic uint64_t scans;
-        _Atomic uint64_t online_digest;
+        _Atomic uint64_t cpus_digest;
         _Atomic bool paused, closing;
         _Atomic uint32_t n_periods;
         WatchedPeriod periods[LINK_INTERVALS_MAX];
 
         /* From the owners. */
-        _Atomic bool needs_scan, writes_refused;
-        atomic_flag doing_chores;
-        uint64_t checked_second, recorded_second; /* under that flag */
+        _Atomic bool needs_scan;
+        _Atomic uint32_t refused_spaces; /* mask of those in which a write has just been forbidden */
+        _Atomic uint64_t checked_second;
+        atomic_flag recording;
+        uint64_t recorded_second; /* under that flag */
 
         _Atomic uint32_t n_owners;
         Progress *progress[CPUS_MAX + 1];
@@ -68,5 +71,7 @@ void rounds_sleep(Rounds *rounds, uint32_t doorbell, uint64_t deadline_ns);
 
 /* Asks the main thread to look at the CPUs and the access again. */
 void rounds_alert(Rounds *rounds);
-uint64_t rounds_digest(const CpuSet *online);
+/* The two lists that can change while the machine runs: online CPUs, and those in isolated cpuset
+ * partitions. */
+int rounds_read_cpus(Host *host, CpuSet *ret_online, CpuSet *ret_partitioned, uint64_t *ret_digest);
 bool rounds_cpus_changed(Rounds *rounds);

@@ -33,6 +33,7 @@ static int add_unit(Sampler *sampler, const Unit *unit) {
         state->record->info = unit->info;
         state->record->on_request = unit->on_request;
         state->record->present = true;
+        state->record->unlocated = 0;
         sampler->units[index] = state;
         return 0;
 }
@@ -53,8 +54,9 @@ static int set_up(Sampler *sampler) {
                 return errno_code();
 
         sampler->table.domains = calloc(LEDGER_DOMAINS_MAX, sizeof(Domain *));
+        sampler->table.owners = calloc(LEDGER_DOMAINS_MAX, sizeof(*sampler->table.owners));
         sampler->caretaker = owner_new(&sampler->rounds, &sampler->table, &sampler->home, -1);
-        if (!sampler->table.domains || !sampler->caretaker)
+        if (!sampler->table.domains || !sampler->table.owners || !sampler->caretaker)
                 return -ENOMEM;
 
         header->cpu = sampler->machine->cpu;
@@ -79,14 +81,7 @@ static int set_up(Sampler *sampler) {
 
         /* Without the list there are no domains, which discovery has already explained. */
         topology_read_cpus(sampler);
-        memset(&sampler->home, 0xff, sizeof(sampler->home));
-        cpu_set_subtract(&sampler->home, &sampler->isolated);
-
-        /* Threads and children inherit this, so that none of them strays onto an isolated CPU. */
-        CpuSet quiet = sampler->allowed;
-        cpu_set_subtract(&quiet, &sampler->isolated);
-        if (cpu_set_count(&quiet) < cpu_set_count(&sampler->allowed))
-                host->ops->set_affinity(host, &quiet);
+        topology_avoid_isolated(sampler);
         return topology_restore(sampler);
 }
 
@@ -144,11 +139,17 @@ static bool any_route_blocked(const Sampler *sampler) {
         return false;
 }
 
+/* A CPU that returns must be noticed even where the owners' rounds are too rare for that. */
+static bool must_poll_cpus(const Sampler *sampler) {
+        return sampler->has_uncounted ||
+               (sampler->has_offline && sampler->ledger->header->interval_ns > SETTLE_NS);
+}
+
 static void scan(Sampler *sampler, uint64_t now_ns) {
         sampler->rounds.needs_scan = false;
         bool changed = election_hold(sampler);
 
-        sampler->next_scan_ns = changed ? now_ns + SETTLE_NS : NSEC_NEVER;
+        sampler->next_scan_ns = changed || sampler->has_unlocated ? now_ns + SETTLE_NS : NSEC_NEVER;
         if (any_route_blocked(sampler))
                 sampler->next_route_check_ns = MIN(sampler->next_route_check_ns, now_ns + ROUTE_CHECK_NS);
         sampler->rounds.version += changed;
@@ -165,13 +166,15 @@ static void catch_up(Sampler *sampler, uint64_t now_ns) {
                 log_info(paused ? "Paused: the counters are free for others." : "Counting again.");
                 sampler_stir(sampler);
         }
-        if (atomic_exchange(&rounds->writes_refused, false) || now_ns >= sampler->next_route_check_ns) {
+        uint32_t refused = atomic_exchange(&rounds->refused_spaces, 0);
+        sampler->refused_spaces |= refused;
+        if (refused || now_ns >= sampler->next_route_check_ns) {
                 sampler->next_route_check_ns = NSEC_NEVER;
                 sampler_review_routes(sampler);
                 rounds->needs_scan = true;
         }
         if (rounds->needs_scan || now_ns >= sampler->next_scan_ns ||
-            (sampler->has_uncounted && rounds_cpus_changed(rounds)))
+            (must_poll_cpus(sampler) && rounds_cpus_changed(rounds)))
                 scan(sampler, now_ns);
 }
 
@@ -190,8 +193,7 @@ uint64_t sampler_maintain(Sampler *sampler) {
         uint64_t deadline_ns = MIN(sampler->next_scan_ns, sampler->next_route_check_ns);
         if (resume_ns > now_ns)
                 deadline_ns = MIN(deadline_ns, resume_ns);
-        /* A domain that returns must be noticed however long the Interval is. */
-        if (sampler->has_uncounted)
+        if (must_poll_cpus(sampler))
                 deadline_ns =
                         MIN(deadline_ns, next_tick(sampler->ledger->header->epoch_ns, SETTLE_NS, now_ns));
 
@@ -274,6 +276,7 @@ void sampler_abandon(Sampler *sampler) {
 
         closep(&sampler->rounds.alert_fd);
         free(sampler->table.domains);
+        free(sampler->table.owners);
         free(sampler);
 }
 

@@ -49,6 +49,14 @@ static inline bool slot_set_is_empty(SlotSet set) {
         return slot_set_next(&set, 0) == UNIT_EVENTS_MAX;
 }
 
+static inline unsigned slot_set_count(SlotSet set) {
+        unsigned count = 0;
+
+        for (size_t i = 0; i < SLOT_SET_WORDS; i++)
+                count += (unsigned) __builtin_popcountll(set.words[i]);
+        return count;
+}
+
 static inline bool slot_set_within(SlotSet part, SlotSet whole) {
         return slot_set_is_empty(slot_set_minus(part, whole));
 }

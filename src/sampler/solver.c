@@ -54,6 +54,10 @@ bool assignment_add(Assignment *assignment, const Plan *plan, SlotSet group, uin
                 slot_set_add(&trial.placed, slot);
         }
 
+        if (!slot_set_is_empty(slot_set_common(trial.placed, plan->direct)) &&
+            slot_set_count(slot_set_minus(trial.placed, plan->direct)) > plan->perf_beside_direct)
+                return false;
+
         *assignment = trial;
         return true;
 }

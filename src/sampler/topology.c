@@ -1,21 +1,42 @@
 /* Which domains there are: each CPU is asked once which ones it belongs to, and joins them. */
 
+#include "base/log.h"
 #include "sampler/internal.h"
 
 int topology_read_cpus(Sampler *sampler) {
         Host *host = sampler->host;
-        CpuSet isolated = { 0 }, tickless = { 0 };
+        CpuSet listed = { 0 };
+        uint64_t digest;
 
-        int r = host_read_cpus(host, &sampler->online, ONLINE_CPUS_PATH);
+        int r = rounds_read_cpus(host, &sampler->online, &sampler->isolated, &digest);
         if (r < 0)
                 return r;
 
-        host_read_cpus(host, &isolated, "/sys/devices/system/cpu/isolated");
-        host_read_cpus(host, &tickless, "/sys/devices/system/cpu/nohz_full");
-        cpu_set_or(&isolated, &tickless);
-        sampler->isolated = isolated;
-        sampler->rounds.online_digest = rounds_digest(&sampler->online);
+        sampler->rounds.cpus_digest = digest;
+        if (host_read_cpus(host, &listed, "/sys/devices/system/cpu/isolated") >= 0)
+                cpu_set_or(&sampler->isolated, &listed);
+        if (host_read_cpus(host, &listed, "/sys/devices/system/cpu/nohz_full") >= 0)
+                cpu_set_or(&sampler->isolated, &listed);
+        sampler->has_offline = host_read_cpus(host, &listed, "/sys/devices/system/cpu/present") < 0 ||
+                               cpu_set_count(&listed) > cpu_set_count(&sampler->online);
         return host->ops->get_affinity(host, &sampler->allowed);
+}
+
+void topology_avoid_isolated(Sampler *sampler) {
+        CpuSet quiet;
+
+        memset(&sampler->home, 0xff, sizeof(sampler->home));
+        quiet = sampler->home;
+        cpu_set_subtract(&sampler->home, &sampler->isolated);
+
+        /* The kernel does not tell which offline CPUs are allowed, and they must not be shut out for good.
+         */
+        cpu_set_subtract(&quiet, &sampler->online);
+        cpu_set_or(&quiet, &sampler->allowed);
+        unsigned n_cpus = cpu_set_count(&quiet);
+        cpu_set_and(&quiet, &sampler->home);
+        if (cpu_set_count(&quiet) < n_cpus)
+                sampler->host->ops->set_affinity(sampler->host, &quiet);
 }
 
 static uint64_t site_key(uint32_t id, uint32_t part) {
@@ -58,13 +79,15 @@ static int attach_record(Sampler *sampler, UnitState *state, LedgerDomain *recor
         domain->unit = state->unit;
         domain->unit_index = state->index;
         domain->published_plan = &state->plan;
-        domain->owner = sampler->caretaker;
+        domain->index = sampler->table.n_domains;
 
         memmove(state->domains + position + 1, state->domains + position,
                 (state->n_domains++ - position) * sizeof(Domain *));
         state->domains[position] = domain;
-        sampler->table.domains[sampler->table.n_domains] = domain;
+        sampler->table.domains[domain->index] = domain;
+        sampler->table.owners[domain->index] = sampler->caretaker;
         sampler->table.n_domains++;
+        sampler->table.handovers++;
         *ret = domain;
         return 0;
 }
@@ -158,10 +181,24 @@ static void replace_stand_ins(const UnitState *state) {
         }
 }
 
+/* Nobody knows what such a CPU stands for, so no sum over this unit is whole while there is one. */
+static void note_unlocated(Sampler *sampler, UnitState *state, int cpu, int code) {
+        if (state->record->unlocated == (uint32_t) (cpu + 1))
+                return;
+
+        if (cpu >= 0)
+                log_warning("Cannot find the %s domains of CPU %d: %s. Sums lack them.",
+                            state->unit->info.name, cpu, strerror(-code));
+        ledger_layout_begin(sampler->ledger);
+        state->record->unlocated = (uint32_t) (cpu + 1);
+        ledger_layout_end(sampler->ledger);
+}
+
 int topology_locate(Sampler *sampler, UnitState *state) {
         CpuSet unasked = sampler->online;
         Site sites[CPU_SITES_MAX];
         int result = state->unit->n_missing > 0 ? add_stand_ins(sampler, state) : 0;
+        int culprit = result < 0 ? 0 : -1;
 
         cpu_set_subtract(&unasked, &state->scanned);
         CPU_SET_FOREACH(cpu, &unasked) {
@@ -171,9 +208,13 @@ int topology_locate(Sampler *sampler, UnitState *state) {
                         r = join(sampler, state, &sites[i], cpu);
                 if (r >= 0)
                         cpu_set_add(&state->scanned, cpu);
-                else
+                else if (culprit < 0) {
+                        culprit = cpu;
                         result = r;
+                }
         }
+
+        note_unlocated(sampler, state, culprit, result);
 
         replace_stand_ins(state);
         return result;

@@ -2,7 +2,9 @@
 #include <jansson.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include "base/log.h"
 #include "server/control.h"
@@ -15,6 +17,16 @@ static size_t raise_descriptor_limit(void) {
         if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0)
                 limit.rlim_cur = limit.rlim_max;
         return (size_t) MIN(limit.rlim_cur, INT32_MAX);
+}
+
+/* Another process of our user, which may be `nobody`, must not be able to attach and speak to the sampler.
+ */
+static void hide_from_own_user(void) {
+        struct ucred daemon = { 0 };
+
+        getsockopt(LINK_FD_CONTROL, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){ sizeof(daemon) });
+        if (daemon.uid != getuid())
+                prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 }
 
 static int serve(Error *error) {
@@ -31,6 +43,7 @@ static int serve(Error *error) {
         };
         int r;
 
+        hide_from_own_user();
         r = control_receive_setup(LINK_FD_CONTROL, &setup, error);
         if (r < 0)
                 return r == -ECONNRESET ? EXIT_SUCCESS : r;

@@ -144,6 +144,9 @@ int core_discover(Discovery *discovery) {
         if (erratum)
                 unit_add_trait(unit, "erratum-1292");
         unit->info.counters = count_free_counters(discovery);
+        /* The driver fills counters from the bottom, where the watchdog has its own. */
+        unit->perf_beside_direct =
+                ERRATUM_COUNTER - (MIN(processor->core_counters, UNIT_COUNTERS_MAX) - unit->info.counters);
         unit->space = direct ? SPACE_MSR : SPACE_NONE;
         unit->access_rule = direct ? ACCESS_RULE_DIRECT : ACCESS_RULE_DRIVER_OWNS;
         unit->has_driver = has_driver;

@@ -109,6 +109,10 @@ struct Unit {
         bool unlimited;    /* with info.counters 0: any number of events count at once */
         bool any_perf_cpu; /* the driver has no cpumask, so perf_target() accepts any CPU of the domain */
 
+        /* Where direct and perf events mix: how many the driver can place before it reaches a direct
+         * counter. */
+        uint32_t perf_beside_direct;
+
         /* Counters that stick at the top instead of wrapping are set to 0 once they reach `reset_at`. A
          * register with all of the count's bits set, or any higher one, has saturated. */
         bool saturates;

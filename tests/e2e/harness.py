@@ -115,6 +115,14 @@ class Daemon:
             status = self.process.wait(PATIENCE)
             assert status == (-how if how == signal.SIGKILL else 0), self.log()
 
+    def run(self, *arguments):
+        """The same command with more arguments, run to its end."""
+        return subprocess.run([*self.command, *arguments], capture_output=True, text=True, timeout=60)
+
+    def reload(self, config):
+        self.config.write_text(config)
+        return self.run("--reload")
+
     def log(self):
         return self.log_path.read_text(errors="replace")
 

@@ -13,21 +13,12 @@ SMALL = "genoa,sockets=1,caches=2,cores=2,channels=2"
 MISSES = "l3_lookup_state.l3_miss"
 
 
-def run(daemon, *arguments):
-    return subprocess.run([*daemon.command, *arguments], capture_output=True, text=True, timeout=60)
-
-
 def totals(daemon):
     return {(c["event"], c["domain"]): c["total"] for c in daemon.read()["counts"]}
 
 
 def enabled(daemon):
     return sum(len(domain["enabled"]) for domain in daemon.sim("registers"))
-
-
-def reload(daemon, text):
-    daemon.config.write_text(text)
-    return run(daemon, "--reload")
 
 
 @pytest.mark.parametrize(
@@ -42,7 +33,7 @@ def reload(daemon, text):
 )
 def test_a_bad_line_is_named_and_nothing_is_programmed(daemons, line, words):
     daemon = daemons(SMALL, config=f"[Sampling]\nEvents={MISSES}\n{line}\n", start=False)
-    for result in run(daemon), run(daemon, "--check"):
+    for result in daemon.run(), daemon.run("--check"):
         assert result.returncode == 1
         for word in [f"{daemon.config}:3", *words]:
             assert word in result.stderr
@@ -59,7 +50,7 @@ def test_a_machine_without_counters_stays_up_under_a_fleets_configuration(daemon
 
 @pytest.mark.parametrize("arguments", [["--frobnicate"], ["stray"], ["--root", "/"], ["--config="]])
 def test_usage_errors(daemons, arguments):
-    result = run(daemons(SMALL, start=False), *arguments)
+    result = daemons(SMALL, start=False).run(*arguments)
     assert result.returncode == 2 and "--help" in result.stderr
 
 
@@ -78,9 +69,9 @@ def test_stopping_disables_the_counters_and_ends_the_server(daemons, how):
 
 def test_a_second_daemon_names_the_first(daemons, scratch):
     first = daemons(SMALL)
-    result = run(first)
+    result = first.run()
     assert result.returncode == 1 and f"pid {first.process.pid}" in result.stderr
-    assert run(first, "--release").returncode == 1
+    assert first.run("--release").returncode == 1
     assert all(domain["state"] in ("counting", "idle") for domain in first.domains())
 
     # The machine's lock does not depend on the runtime directory.
@@ -88,7 +79,7 @@ def test_a_second_daemon_names_the_first(daemons, scratch):
     cpus.mkdir(parents=True)
     (cpus / "online").write_text("0\n")
     owner = daemons(arguments=["--root", scratch / "root"])
-    result = run(daemons(arguments=["--root", scratch / "root"], start=False))
+    result = daemons(arguments=["--root", scratch / "root"], start=False).run()
     assert result.returncode == 1 and f"pid {owner.process.pid}" in result.stderr
 
 
@@ -100,7 +91,7 @@ def test_a_reload_keeps_the_totals_of_events_that_stay(daemons):
 
     for access in "perf", "direct":
         text = f"[Sampling]\nMetrics=none\nAccess={access}\nEvents=l3_lookup_state.l3_hit {MISSES}\n"
-        assert reload(daemon, text).returncode == 0
+        assert daemon.reload(text).returncode == 0
         wait_for(lambda: {event for event, _ in totals(daemon)} == {MISSES, "l3_lookup_state.l3_hit"})
         after = totals(daemon)
         assert {key: total for key, total in after.items() if key[0] == MISSES}.items() <= before.items()
@@ -114,7 +105,7 @@ def test_a_bad_reload_changes_nothing(daemons):
     too_many = ",".join(f"amd_l3/event={n}/" for n in range(1, 8))
 
     for line in "Access=perf\nInterval=soon", f"Access=perf\nEvents={{{too_many}}}":
-        assert reload(daemon, f"[Sampling]\n{line}\n").returncode == 1
+        assert daemon.reload(f"[Sampling]\n{line}\n").returncode == 1
         assert totals(daemon).keys() == events
         assert {d["access"] for d in daemon.domains("amd_l3")} == {"rdpmc"}
     assert daemon.log().count(f"{daemon.config}:3") == 2
@@ -125,7 +116,7 @@ def test_a_reload_ends_only_the_watch_that_no_longer_fits(daemons):
     with daemon.connect() as loser, daemon.connect() as bystander:
         loser.call("Watch", more=True, events=["umc_act_cmd.all"], intervalUSec=50000)
         bystander.call("Begin", events=["l3_lookup_state.l3_hit"])
-        assert reload(daemon, "[Sampling]\n").returncode == 0
+        assert daemon.reload("[Sampling]\n").returncode == 0
 
         with pytest.raises(VarlinkError, match="Conflict"):
             for _ in range(1000):
