@@ -16,6 +16,17 @@ static size_t take(const uint8_t **data, size_t *size, void *to, size_t wanted) 
         return taken;
 }
 
+static int count_enabled(Host *host) {
+        int count = 0;
+        SimBank bank;
+
+        for (size_t index = 0; index < sim_bank_count(host); index++) {
+                sim_inspect(host, index, &bank);
+                count += __builtin_popcount(bank.enabled);
+        }
+        return count;
+}
+
 /* The first byte picks the machine. Each request has a byte of time before it. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         static const char *const machines[] = {
@@ -30,10 +41,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         LinkMessage reply;
         uint8_t byte = 0;
         Stack stack;
-        SimBank bank;
 
         take(&data, &size, &byte, 1);
         stack_open(&stack, machines[byte % ELEMENTSOF(machines)], NULL);
+        int always_on = count_enabled(stack.host);
         stack_configure(&stack);
 
         while (take(&data, &size, &byte, 1) > 0) {
@@ -47,12 +58,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
         stack_run(&stack, NSEC_PER_SEC);
         sampler_free(TAKE_PTR(stack.sampler));
-        for (size_t index = 0; index < sim_bank_count(stack.host); index++) {
-                sim_inspect(stack.host, index, &bank);
-                if (bank.enabled & ~bank.foreign & ~bank.perf)
-                        abort();
-        }
-        if (sim_trespasses(stack.host) > 0 || sim_rejected_writes(stack.host) > 0)
+        if (count_enabled(stack.host) != always_on || sim_trespasses(stack.host) > 0 ||
+            sim_rejected_writes(stack.host) > 0)
                 abort();
         stack_close(&stack);
         return 0;
