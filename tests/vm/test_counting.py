@@ -96,7 +96,7 @@ def test_system_calls_and_cross_cpu_calls_at_100_hz(guest, access, most):
         cd /sys/kernel/tracing
         echo >trace; echo csd:csd_queue_cpu >set_event; sleep 2
         taskset 1 rdmsr -p 7 0xc0010240 >/dev/null; echo >set_event
-        grep msr trace""")
+        grep 'func=.*msr' trace""")
     ticks = nanoseconds / 1e7
     print(f"{access}: {counters} counters, {owners} owners; in each 10 ms, {reads / ticks:.2f} MSR system "
           f"calls ({reads / ticks / counters:.3f} a counter), {queued / ticks:.2f} cross-CPU calls")

@@ -162,6 +162,9 @@ static int read_check(Experiment *e, UncoreReply *reply, Check *check) {
         check->seconds = (double) uncore_integer(sample, "windowUSec", 0) / 1e6;
         check->counted = uncore_number(row, "value") * check->seconds;
         check->coverage = uncore_number(row, "coverage");
+        /* A late owner's rate spans other instants than the sample's window, but its volume is exact. */
+        if (check->coverage >= 1 && !isnan(check->counted))
+                check->counted = uncore_number(row, "volume");
         e->estimated |= check->coverage < 1;
         if (isnan(check->counted) || check->seconds <= 0)
                 return error_set(e->error, -ENODATA,
