@@ -76,21 +76,24 @@ def check_exact(daemon, metrics):
 
 
 def check_steady(daemon, metrics):
+    """An owner that is preempted in a first short turn skews it, so the estimates get time to settle."""
     with daemon.connect() as connection:
         start = connection.call("Begin", metrics=metrics)["sample"]["monotonicUSec"]
+        before, after = daemon.sim("truth", start), daemon.sim("truth", start + 1_000_000)
 
-        def complete():
+        def is_right(row):
+            truth, name = truth_of(row, before, after), row["name"]
+            expected = RATIOS[name](truth) if name in RATIOS else truth[figure_name(name)]
+            return row.get("value") == pytest.approx(expected, rel=0.01)
+
+        def all_right():
             rows = roll_ups(connection.call("Lap", sinceBegin=True)["sample"])
-            return all("value" in row for row in rows) and rows
+            assert {row["name"] for row in rows} == set(metrics)
+            wrong[:] = [row for row in rows if not is_right(row)]
+            return not wrong
 
-        rows = wait_for(complete, "every event to have had a turn")
-
-    before, after = daemon.sim("truth", start), daemon.sim("truth", start + 1_000_000)
-    assert {row["name"] for row in rows} == set(metrics)
-    for row in rows:
-        truth = truth_of(row, before, after)
-        expected = RATIOS[row["name"]](truth) if row["name"] in RATIOS else truth[figure_name(row["name"])]
-        assert row["value"] == pytest.approx(expected, rel=0.01), row
+        wrong = []
+        wait_for(all_right, wrong)
 
 
 @pytest.mark.parametrize("machine", BUILT_IN + DUMPS)
