@@ -68,7 +68,7 @@ static void add_alias(Builder *builder, const EventAlias *alias) {
         size_t unit = name_index_get(&catalog->unit_index, alias->unit);
 
         if (unit != NAME_NONE)
-                catalog->aliases[catalog->n.aliases++] = (AliasEntry){
+                catalog->aliases[catalog->n.aliases++] = (CatalogAlias){
                         .path = builder_format(builder, "%s/%s", alias->unit, alias->name),
                         .terms = alias->terms,
                         .measure = alias->measure[0] ? builder_copy(builder, alias->measure) : NULL,
@@ -87,7 +87,7 @@ void builder_start(Builder *builder, const CatalogMachine *machine) {
 
         *builder = (Builder){ .cpu = machine->cpu, .formula_budget = FORMULA_BUDGET };
         catalog->units = keep(builder, calloc(n_units + 1, sizeof(UnitInfo)));
-        catalog->aliases = keep(builder, calloc(machine->n_aliases + 1, sizeof(AliasEntry)));
+        catalog->aliases = keep(builder, calloc(machine->n_aliases + 1, sizeof(CatalogAlias)));
         if (builder->out_of_memory)
                 return;
 

@@ -23,6 +23,17 @@ const CatalogMetric *catalog_metric(const Catalog *catalog, size_t index) {
         return index < catalog->n.metrics ? &catalog->metrics[index].metric : NULL;
 }
 
+const CatalogAlias *catalog_alias(const Catalog *catalog, size_t index) {
+        return index < catalog->n.aliases ? &catalog->aliases[index] : NULL;
+}
+
+bool catalog_alias_is_usable(const Catalog *catalog, const CatalogAlias *alias) {
+        const char *name = strchr(alias->path, '/') + 1;
+        const CatalogEvent *event = catalog_event(catalog, name_index_get(&catalog->event_index, name));
+
+        return !alias->snapshot && !(event && event->code.unit == alias->unit);
+}
+
 const UnitInfo *catalog_unit(const Catalog *catalog, uint32_t unit) {
         return unit < catalog->n.units && catalog->units[unit].name[0] ? &catalog->units[unit] : NULL;
 }
@@ -53,13 +64,15 @@ int catalog_refuse_name(const Catalog *catalog, NameKind kind, const char *name,
                 if (catalog->units[i].name[0])
                         nearest_offer(&nearest, catalog->units[i].name);
 
-        const char *hint = nearest_hint(&nearest);
+        /* A metric that other machines have was not mistyped, and no other metric stands in for it. */
+        bool foreign = catalog_is_foreign(catalog, kind, name);
+        const char *hint = foreign && kind == NAME_METRIC ? "" : nearest_hint(&nearest);
         if (kind == NAME_EVENT && name_index_get(&catalog->metric_index, name) != NAME_NONE)
                 hint = "; there is a metric of that name";
         if (kind == NAME_METRIC && name_index_get(&catalog->event_index, name) != NAME_NONE)
                 hint = "; there is an event of that name";
 
-        if (catalog_is_foreign(catalog, kind, name))
+        if (foreign)
                 return error_set(error, -ENODEV, "this machine does not have the %s '%s'%s", nouns[kind],
                                  name, hint);
         return error_set(error, -ENOENT, "unknown %s '%s'%s", nouns[kind], name, hint);

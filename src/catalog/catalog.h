@@ -39,6 +39,16 @@ typedef struct CatalogMetric {
         bool is_default;
 } CatalogMetric;
 
+/* A name from a perf PMU's events/ directory. */
+typedef struct CatalogAlias {
+        const char *path; /* "unit/name" */
+        const char *terms;
+        const char *measure;
+        double scale;
+        uint32_t unit;
+        bool snapshot;
+} CatalogAlias;
+
 /* The built-in catalog, then each *.json of `directory` in name order. A NULL or absent directory is fine.
  */
 int catalog_load(const CatalogMachine *machine, const char *directory, Catalog **ret, Error *error);
@@ -52,4 +62,8 @@ int catalog_unpack(const void *bytes, size_t size, Catalog **ret);
 /* Each returns NULL past the last; catalog_unit() also where the machine has no such unit. */
 const CatalogEvent *catalog_event(const Catalog *catalog, size_t index);
 const CatalogMetric *catalog_metric(const Catalog *catalog, size_t index);
+const CatalogAlias *catalog_alias(const Catalog *catalog, size_t index);
 const UnitInfo *catalog_unit(const Catalog *catalog, uint32_t unit);
+
+/* False for a level, and where an event of the same name and unit stands in its place. */
+bool catalog_alias_is_usable(const Catalog *catalog, const CatalogAlias *alias);

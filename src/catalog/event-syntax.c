@@ -8,7 +8,7 @@ typedef struct Parse {
         const Catalog *catalog;
         Encoding terms;
         SelectedEvent event; /* its code is that of the named event, until the terms are laid over it */
-        const AliasEntry *alias;
+        const CatalogAlias *alias;
         bool named, has_terms;
         const char *label;
 } Parse;
@@ -66,7 +66,7 @@ static void use_event(Parse *parse, const CatalogEvent *event) {
         parse->named = true;
 }
 
-static int use_alias(Parse *parse, const AliasEntry *alias, Error *error) {
+static int use_alias(Parse *parse, const CatalogAlias *alias, Error *error) {
         if (alias->snapshot)
                 return error_set(error, -EINVAL, "%s/ is a level, not a count, so it has no total or rate",
                                  alias->path);

@@ -1,6 +1,6 @@
 # In reading order: a later definition replaces an earlier one.
 built_in_files = []
-foreach name : ['metrics', 'amd-cpus', 'amd-northbridge', 'amd-fabric', 'hygon', 'amd-l3', 'amd-umc', 'intel', 'core', 'l2x0', 'torrent']
+foreach name : ['metrics', 'amd-cpus', 'amd-northbridge', 'amd-fabric', 'hygon', 'amd-l3', 'amd-umc', 'intel', 'core', 'l2x0', 'torrent', 'software']
         text = fs.read(meson.project_source_root() / 'conf' / 'catalog' / name + '.json')
         text = text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n"\n"')
         built_in_files += '{ "built-in ' + name + '.json",\n"' + text + '" },'

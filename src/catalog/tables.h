@@ -14,15 +14,6 @@ typedef struct MetricEntry {
         bool together; /* the events of each instance are one group */
 } MetricEntry;
 
-typedef struct AliasEntry {
-        const char *path; /* "unit/name" */
-        const char *terms;
-        const char *measure;
-        double scale;
-        uint32_t unit;
-        bool snapshot;
-} AliasEntry;
-
 typedef enum NameKind {
         NAME_EVENT,
         NAME_METRIC,
@@ -45,7 +36,7 @@ struct Catalog {
         CatalogEvent *events;
         MetricEntry *metrics;
         FormulaTerm *terms;
-        AliasEntry *aliases;
+        CatalogAlias *aliases;
         ForeignEntry *foreign;
 
         NameIndex unit_index, event_index, metric_index;

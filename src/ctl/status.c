@@ -14,15 +14,15 @@ typedef struct Tally {
         struct {
                 const char *text;
                 int64_t count;
+                Words marks; /* of its footnotes */
         } * entries;
         size_t n_entries, capacity;
 } Tally;
 
-static void tally_add(Tally *tally, const char *text, int64_t count) {
+/* Returns the marks of that text's entry. */
+static Words *tally_add(Tally *tally, const char *text, int64_t count) {
         size_t i = 0;
 
-        if (!text || count == 0)
-                return;
         while (i < tally->n_entries && !streq(tally->entries[i].text, text))
                 i++;
         if (i == tally->n_entries) {
@@ -30,6 +30,7 @@ static void tally_add(Tally *tally, const char *text, int64_t count) {
                 tally->entries[tally->n_entries++].text = text;
         }
         tally->entries[i].count += count;
+        return &tally->entries[i].marks;
 }
 
 static void tally_done(Tally *tally) {
@@ -41,10 +42,10 @@ static void add_tally(Table *table, const Tally *tally, size_t whole) {
         table_skip(table);
         for (size_t i = 0; i < tally->n_entries; i++)
                 if (tally->entries[i].count == (int64_t) whole)
-                        table_append(table, "%s", tally->entries[i].text);
+                        table_append(table, "%s%s", tally->entries[i].text, tally->entries[i].marks.text);
                 else
-                        table_append(table, "%s%" PRId64 " %s", i > 0 ? ", " : "", tally->entries[i].count,
-                                     tally->entries[i].text);
+                        table_append(table, "%s%" PRId64 " %s%s", i > 0 ? ", " : "", tally->entries[i].count,
+                                     tally->entries[i].text, tally->entries[i].marks.text);
 }
 
 static const char *state_of(const UncoreRecord *domain) {
@@ -68,7 +69,6 @@ static void add_counters(Table *table, const UncoreRecord *domain) {
 
 static void add_unit_row(Table *table, Notes *notes, const UncoreRecord *unit, const Machine *machine) {
         _cleanup_(tally_done) Tally accesses = { 0 }, states = { 0 }, discards = { 0 };
-        Words state_marks = { "" };
         size_t n_domains;
         const MachineDomain *domains = machine_unit_domains(machine, text_field(unit, "name"), &n_domains);
 
@@ -87,16 +87,15 @@ static void add_unit_row(Table *table, Notes *notes, const UncoreRecord *unit, c
                                    *discarded = uncore_record(domain, "discarded");
 
                 tally_add(&accesses, uncore_string(domain, "access") ?: "none", 1);
-                tally_add(&states, state_of(domain), 1);
-                notes_add_mark(notes, reason_of(domain), &state_marks);
+                notes_add_mark(notes, reason_of(domain), tally_add(&states, state_of(domain), 1));
                 for (const char *why = NULL; (why = uncore_next_field(discarded, why));)
-                        tally_add(&discards, why, uncore_integer(discarded, why, 0));
+                        if (uncore_integer(discarded, why, 0) > 0)
+                                tally_add(&discards, why, uncore_integer(discarded, why, 0));
         }
 
         add_tally(table, &accesses, n_domains);
         table_append(table, "%s", access_mark.text);
         add_tally(table, &states, n_domains);
-        table_append(table, "%s", state_marks.text);
         add_tally(table, &discards, 0);
 }
 
@@ -149,10 +148,11 @@ static void print_verdict(const Machine *machine) {
                            version);
         else if (n_counting == 0)
                 print_line(stdout, "uncored %s is running, but counts nothing.", version);
-        else if (n_counting < n_wanted)
+        else if (n_counting < n_wanted) {
                 print_line(stdout, "uncored %s is counting on only %zu of %zu domains, every %s.", version,
                            n_counting, n_wanted, interval.text);
-        else
+                puts("'uncorectl doctor' says what to do about the rest.");
+        } else
                 print_line(stdout, "uncored %s is counting, every %s.", version, interval.text);
 }
 

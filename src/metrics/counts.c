@@ -88,9 +88,10 @@ static const char *explain_state(ReportBinding *binding, size_t domain, const Le
         if (!status->reason[0])
                 return state;
 
+        bool names_state = startswith(status->reason, state);
         if (!binding->domains[domain].explained)
-                TEXT_SET(binding->domain_reasons[domain], "%s: %.*s", state, (int) sizeof(status->reason),
-                         status->reason);
+                TEXT_SET(binding->domain_reasons[domain], "%s%s%.*s", names_state ? "" : state,
+                         names_state ? "" : ": ", (int) sizeof(status->reason), status->reason);
         binding->domains[domain].explained = true;
         return binding->domain_reasons[domain];
 }

@@ -105,8 +105,14 @@ static bool has_some_rate(const ReportBinding *binding, const BoundRow *row) {
         return false;
 }
 
-static const char *explain_partial(const Figure *figure, char buffer[static REASON_SIZE]) {
-        if (figure->culprit)
+static const char *explain_partial(const Figure *figure, const char *instance_label,
+                                   char buffer[static REASON_SIZE]) {
+        /* Its other channels or links may well be there. */
+        if (figure->culprit && instance_label)
+                text_format(buffer, REASON_SIZE, "partial, without one %s of %s %u%s: %s", instance_label,
+                            figure->culprit->unit->name, figure->culprit->domain,
+                            figure->n_absent > 1 ? " and others" : "", figure->reason);
+        else if (figure->culprit)
                 text_format(buffer, REASON_SIZE, "partial, without %s %u%s: %s", figure->culprit->unit->name,
                             figure->culprit->domain, figure->n_absent > 1 ? " and others" : "",
                             figure->reason);
@@ -134,7 +140,7 @@ static void fill_row(const ReportBinding *binding, const BoundRow *bound, const 
         if (!figure->reason)
                 row->reason = isnan(value) ? "nothing to divide by: the denominator did not move" : NULL;
         else if (bound->reason && (some_present || has_some_rate(binding, bound)))
-                row->reason = explain_partial(figure, bound->reason);
+                row->reason = explain_partial(figure, row->metric->instance_label, bound->reason);
         else
                 row->reason = figure->reason;
 }

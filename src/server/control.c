@@ -158,6 +158,25 @@ static int classify(int code) {
         return code >= 0 || code == -ENOSPC || code == -EINVAL || code == -E2BIG ? code : -EIO;
 }
 
+/* The sampler knows events only by their encodings. */
+static void name_events(Error *error, const Catalog *catalog, const Selection *selection) {
+        for (size_t i = 0; i < selection->n_events; i++) {
+                const SelectedEvent *event = &selection->events[i];
+                const UnitInfo *unit = catalog_unit(catalog, event->code.unit);
+                const Error before = *error;
+                char encoding[sizeof(error->text)];
+
+                if (!unit)
+                        continue;
+                event_format(unit, &event->code.config, encoding, sizeof(encoding));
+
+                const char *found = strstr(before.text, encoding);
+                if (found)
+                        error_format(error, "%.*s%s%s", (int) (found - before.text), before.text,
+                                     event->label, found + strlen(encoding));
+        }
+}
+
 static void handle_reply(Control *control, const LinkMessage *message) {
         Request *request;
 
@@ -173,7 +192,12 @@ static void handle_reply(Control *control, const LinkMessage *message) {
 
         Error error = message->error;
         const Selection *selection = request->selection;
-        if (message->code < 0 && selection && (size_t) message->culprit < selection->n_requests)
+        if (message->code == -ENOSPC && selection) {
+                const Setup *setup = control->server->setup;
+
+                name_events(&error, setup->catalog, selection);
+                name_events(&error, setup->catalog, &setup->configured);
+        } else if (message->code < 0 && selection && (size_t) message->culprit < selection->n_requests)
                 for (size_t i = 0; i < selection->n_events; i++)
                         if (!memcmp(&selection->events[i].code, &selection->requests[message->culprit].code,
                                     sizeof(EventCode))) {

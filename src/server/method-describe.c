@@ -158,11 +158,14 @@ static bool matches(const char *pattern, const char *name) {
                                        : strcasestr(name, pattern) != NULL;
 }
 
-static void add_event(Buffer *out, const Catalog *catalog, const CatalogEvent *event) {
+static void add_event(Buffer *out, const Catalog *catalog, const CatalogEvent *event, const char *terms) {
         const UnitInfo *unit = catalog_unit(catalog, event->code.unit);
         char encoding[512];
 
-        event_format(unit, &event->code.config, encoding, sizeof(encoding));
+        if (terms)
+                TEXT_SET(encoding, "%s/%s/", unit->name, terms);
+        else
+                event_format(unit, &event->code.config, encoding, sizeof(encoding));
         JSON_ELEMENT(out, "name", event->name);
         JSON_TEXT(out, "unit", unit->name);
         JSON_TEXT(out, "encoding", encoding);
@@ -173,6 +176,25 @@ static void add_event(Buffer *out, const Catalog *catalog, const CatalogEvent *e
         }
         JSON_TEXT(out, "caveat", event->caveat);
         buffer_add_char(out, '}');
+}
+
+static void add_aliases(Buffer *out, const Catalog *catalog, const char *pattern) {
+        const CatalogAlias *alias;
+
+        for (size_t i = 0; (alias = catalog_alias(catalog, i)); i++) {
+                char name[UNIT_NAME_SIZE + NAME_SIZE];
+                const CatalogEvent event = {
+                        .name = name,
+                        .description = "Named by the kernel's driver. Needs root.",
+                        .measure = alias->measure,
+                        .scale = alias->scale,
+                        .code.unit = alias->unit,
+                };
+
+                TEXT_SET(name, "%s/", alias->path);
+                if (catalog_alias_is_usable(catalog, alias) && matches(pattern, name))
+                        add_event(out, catalog, &event, alias->terms);
+        }
 }
 
 static void add_metric(Buffer *out, const Setup *setup, const CatalogMetric *metric) {
@@ -201,7 +223,8 @@ int method_list(Connection *connection, const json_t *parameters, Error *error) 
         buffer_add_text(&out, "\"events\":[");
         for (size_t i = 0; (event = catalog_event(setup->catalog, i)); i++)
                 if (matches(pattern, event->name))
-                        add_event(&out, setup->catalog, event);
+                        add_event(&out, setup->catalog, event, NULL);
+        add_aliases(&out, setup->catalog, pattern);
 
         buffer_add_text(&out, "],\"metrics\":[");
         for (size_t i = 0; (metric = catalog_metric(setup->catalog, i)); i++)

@@ -3,9 +3,11 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import SOURCE, VarlinkError
+from rigs import this_kernel
 
 SMALL = ",sockets=1,caches=1,cores=2"
 QUIET = "[Sampling]\nMetrics=none\n"
@@ -121,6 +123,21 @@ def test_perf_files(daemons):
     assert (rate["measure"], rate["volume"]) == ("MB/s", pytest.approx(truth["dram_read_bytes"] / 1e6))
     assert volume["measure"] == "MiB/s" and volume["volume"] == pytest.approx(rate["volume"] / 1.048576)
     assert share["value"] == pytest.approx(truth["dram_read_bytes"] / truth["dram_bytes"])
+
+
+def test_the_kernels_own_events_are_listed(daemons, scratch):
+    tsc = Path("/sys/bus/event_source/devices/msr/events/tsc")
+    if not tsc.exists():
+        pytest.skip("needs the msr PMU")
+    events, _ = listing(daemons(arguments=["--root", str(this_kernel(scratch / "root"))], config=QUIET))
+    assert events["msr/tsc/"]["encoding"] == f"msr/{tsc.read_text().strip()}/"
+    assert events["context-switches"]["encoding"] == "software/config=0x3/"
+
+
+def test_no_other_metric_is_offered_for_one_that_this_machine_lacks(daemons):
+    with pytest.raises(VarlinkError) as refused:
+        daemons("genoa" + SMALL).call("Begin", metrics=["cxl_read_bandwidth"])
+    assert "does not have" in str(refused.value) and "did you mean" not in str(refused.value)
 
 
 def test_no_server_fabric_on_a_client(daemons):

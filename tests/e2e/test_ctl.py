@@ -238,7 +238,8 @@ def test_a_domain_that_never_counted_makes_sums_partial(daemons):
     assert "busy" in footnote(text, line_of(text, "l3_misses"))
 
     text = output(daemon, "status")
-    assert "only" in line_of(text, "uncored") and "1 busy, 3 counting" in line_of(text, "amd_l3")
+    assert "only" in line_of(text, "uncored") and "uncorectl doctor" in text
+    assert re.search(r"1 busy \[\d\], 3 counting", line_of(text, "amd_l3"))
 
 
 def test_stale_looks_stale(small):

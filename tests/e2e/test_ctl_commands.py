@@ -140,7 +140,7 @@ def test_stat_fails_if_the_daemon_goes(quiet):
 def test_pause_and_resume(quiet):
     assert "free" in output(quiet, "pause")
     assert not any(domain["enabled"] for domain in quiet.sim("registers"))
-    assert "is paused" in output(quiet, "status") and "paused" in output(quiet, "read")
+    assert "is paused" in output(quiet, "status") and "] paused by " in output(quiet, "read")
     assert "Resumed" in output(quiet, "resume") and not is_paused(quiet)
 
     assert "free for 200 ms" in output(quiet, "pause", "--for", "200ms")

@@ -160,6 +160,23 @@ def test_a_reload_changes_only_watches_that_named_nothing(daemons):
         assert all(count["volume"] > 0 for count in measurer.call("Lap")["sample"]["counts"])
 
 
+def test_a_conflict_gives_events_by_name(daemons):
+    with daemons(SMALL).connect() as client:
+        name, message = refusal(watch, client, events=["umc_act_cmd.all"])
+    assert name == "Conflict" and "amd_umc/" not in message
+    assert all(event in message for event in ("umc_act_cmd.all", "umc_cas_cmd.rd", "umc_mem_clk"))
+
+
+def test_a_partial_sum_says_that_it_lacks_a_channel_and_not_the_whole_domain(daemons):
+    with daemons("bergamo,caches=1,cores=1", config=QUIET).connect() as client:
+        def reason():
+            client.call("Begin", metrics=["dram_bandwidth"])
+            machine = client.call("Lap")["sample"]["metrics"][0]
+            return "partialValue" in machine and machine["reason"]
+
+        assert wait_for(reason).startswith("partial, without one channel of amd_df 0")
+
+
 def test_a_group_that_cannot_fit_is_a_conflict(daemons):
     group = "{" + ",".join(f"amd_l3/event={n}/" for n in range(1, 8)) + "}"
     daemon = daemons(SMALL, config=QUIET)

@@ -77,7 +77,7 @@ static void check_hypervisor(Diagnosis *d, Facts *facts) {
         else
                 diagnosis_add(d, FINDING_PROBLEM,
                               "run uncored on the host or on a bare-metal instance; to try it here: uncored "
-                              "--simulate genoa",
+                              "--simulate genoa --runtime-dir /tmp/uncored",
                               "this is a virtual machine, and the hypervisor hides the uncore counters");
 }
 
