@@ -177,6 +177,23 @@ static void name_events(Error *error, const Catalog *catalog, const Selection *s
         }
 }
 
+static void name_culprit(Error *error, const Setup *setup, const Selection *selection, int32_t culprit) {
+        name_events(error, setup->catalog, selection);
+        name_events(error, setup->catalog, &setup->configured);
+        if ((size_t) culprit >= selection->n_requests)
+                return;
+
+        for (size_t i = 0; i < selection->n_events; i++) {
+                const SelectedEvent *event = &selection->events[i];
+
+                if (memcmp(&event->code, &selection->requests[culprit].code, sizeof(EventCode)) != 0)
+                        continue;
+                if (!strstr(error->text, event->label))
+                        error_prefix(error, "%s: ", event->label);
+                return;
+        }
+}
+
 static void handle_reply(Control *control, const LinkMessage *message) {
         Request *request;
 
@@ -191,19 +208,8 @@ static void handle_reply(Control *control, const LinkMessage *message) {
                 return;
 
         Error error = message->error;
-        const Selection *selection = request->selection;
-        if (message->code == -ENOSPC && selection) {
-                const Setup *setup = control->server->setup;
-
-                name_events(&error, setup->catalog, selection);
-                name_events(&error, setup->catalog, &setup->configured);
-        } else if (message->code < 0 && selection && (size_t) message->culprit < selection->n_requests)
-                for (size_t i = 0; i < selection->n_events; i++)
-                        if (!memcmp(&selection->events[i].code, &selection->requests[message->culprit].code,
-                                    sizeof(EventCode))) {
-                                error_prefix(&error, "%s: ", selection->events[i].label);
-                                break;
-                        }
+        if (message->code < 0 && request->selection)
+                name_culprit(&error, control->server->setup, request->selection, message->culprit);
         finish(request, classify(message->code), &error);
 }
 

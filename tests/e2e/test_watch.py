@@ -167,6 +167,12 @@ def test_a_conflict_gives_events_by_name(daemons):
     assert all(event in message for event in ("umc_act_cmd.all", "umc_cas_cmd.rd", "umc_mem_clk"))
 
 
+def test_a_refused_event_is_named_once_and_as_it_was_asked_for(daemons):
+    with daemons("l220").connect() as client:
+        _, message = refusal(watch, client, events=["l2c_220/event=11/"])
+    assert message.startswith("l2c_220/event=11/: ") and message.count("l2c_220/") == 1
+
+
 def test_a_partial_sum_says_that_it_lacks_a_channel_and_not_the_whole_domain(daemons):
     with daemons("bergamo,caches=1,cores=1", config=QUIET).connect() as client:
         def reason():
