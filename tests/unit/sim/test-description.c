@@ -1,6 +1,7 @@
 /* Descriptions, dumps and the state file. */
 
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "common.h"
@@ -119,12 +120,8 @@ static void test_bad_dumps(void **state) {
 static Host *open_stored(const char *description) {
         Host *host = NULL;
         Error error;
-        int r = sim_open(description, state_path, &host, &error);
 
-        /* qemu-user has no robust mutexes. */
-        if (r == -ENOTSUP)
-                skip();
-        assert_int_equal(r, 0);
+        assert_int_equal(sim_open(description, state_path, &host, &error), 0);
         return host;
 }
 
@@ -151,6 +148,9 @@ static void rewrite_for_ever(int ready) {
 }
 
 static void test_registers_outlive_a_kill_and_perf_events_do_not(void **state) {
+        /* qemu-user has no robust mutexes, so a lock that the child dies with would stay locked. */
+        if (syscall(SYS_get_robust_list, 0, &(void *){ NULL }, &(size_t){ 0 }) < 0 && errno == ENOSYS)
+                skip();
         host_free(open_stored("ryzen"));
 
         for (int round = 0; round < 10; round++) {
