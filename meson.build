@@ -9,11 +9,15 @@ project(
 cc = meson.get_compiler('c')
 fs = import('fs')
 
+# Meson would put it under /usr/local, where no manual page or administrator looks.
+in_local_etc = get_option('prefix') / get_option('sysconfdir') == '/usr/local/etc'
+config_dir = (in_local_etc ? '/etc' : get_option('prefix') / get_option('sysconfdir')) / 'uncored'
+
 add_project_arguments(
         '-D_GNU_SOURCE',
         '-D_FILE_OFFSET_BITS=64',
         '-DUNCORED_VERSION="@0@"'.format(meson.project_version()),
-        '-DUNCORED_CONFIG_DIR="@0@"'.format(get_option('prefix') / get_option('sysconfdir') / 'uncored'),
+        '-DUNCORED_CONFIG_DIR="@0@"'.format(config_dir),
         '-fstack-protector-strong',
         '-Wconversion',
         '-Wformat=2',

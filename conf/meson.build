@@ -1,5 +1,4 @@
 datadir = get_option('datadir')
-config_dir = get_option('prefix') / get_option('sysconfdir') / 'uncored'
 
 install_emptydir(config_dir / 'catalog.d', config_dir / 'uncored.conf.d')
 # install_data() would overwrite a file that has been edited.

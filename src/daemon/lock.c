@@ -18,6 +18,11 @@ static pid_t find_holder(int fd) {
         return lock.l_pid >= 0 ? lock.l_pid : (pid_t) lock.l_len;
 }
 
+static int fail_on_path(int code, const char *verb, const char *path, Error *error) {
+        return error_set(error, code, "Cannot %s %s: %s.%s", verb, path, strerror(-code),
+                         code == -EACCES ? " Run as root, or choose another place with --runtime-dir." : "");
+}
+
 /* A device needs the lock of an open file, which outlasts the closing of its other descriptors. */
 static int take_lock(const char *directory, const char *name, bool is_device, const char *what,
                      Error *error) {
@@ -32,7 +37,7 @@ static int take_lock(const char *directory, const char *name, bool is_device, co
 
         int r = errno_code();
         if (fd < 0 || r != -EAGAIN)
-                return error_set(error, r, "Cannot lock %s: %s", path, strerror(-r));
+                return fail_on_path(r, "lock", path, error);
 
         pid_t holder = find_holder(fd);
         if (holder > 0)
@@ -62,13 +67,8 @@ static int lock_machine(const char *root, Error *error) {
 }
 
 int lock_everything(const Options *options, Error *error) {
-        if (mkdir(options->runtime_directory, 0755) < 0 && errno != EEXIST) {
-                int r = errno_code();
-
-                return error_set(error, r, "Cannot make %s: %s.%s", options->runtime_directory, strerror(-r),
-                                 r == -EACCES ? " Run as root, or choose another place with --runtime-dir."
-                                              : "");
-        }
+        if (mkdir(options->runtime_directory, 0755) < 0 && errno != EEXIST)
+                return fail_on_path(errno_code(), "make", options->runtime_directory, error);
 
         int r = take_lock(options->runtime_directory, "lock", false, "using this runtime directory", error);
         if (r < 0)

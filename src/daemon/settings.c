@@ -50,6 +50,14 @@ static int add_item(Settings *settings, SettingsItem item, bool lenient, Error *
                 &settings->selection, settings->catalog, text, error);
         if (r < 0)
                 blame(&item, error);
+        if (r == -ENODEV && item.is_metric && !lenient) {
+                Notice so_far = settings->left_out;
+
+                TEXT_SET(settings->left_out.cause, "%s %s",
+                         so_far.cause[0] ? so_far.cause : "Left out of Metrics=, since this CPU lacks it:",
+                         text);
+                return 0;
+        }
         if (r == -ENODEV && lenient) {
                 log_warning("%s. It is left out.", error->text);
                 return 0;
@@ -128,6 +136,8 @@ int settings_apply(const Settings *settings, Sampler *sampler, Error *error) {
         int culprit, r = sampler_configure(sampler, &settings->config.policy, settings->selection.requests,
                                            settings->selection.n_requests, &culprit, error);
 
+        if (r >= 0)
+                sampler_set_notice(sampler, &settings->left_out);
         for (size_t i = 0; r < 0 && culprit >= 0 && i < settings->n_items; i++)
                 if ((size_t) culprit < settings->items[i].end) {
                         error_prefix(error, "%.80s: ", settings->items[i].text);

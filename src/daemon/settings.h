@@ -22,6 +22,7 @@ typedef struct Settings {
         Selection selection;
         SettingsItem *items;
         size_t n_items, items_capacity;
+        Notice left_out; /* the metrics that this CPU lacks */
         Recorder *recorder;
 } Settings;
 

@@ -95,6 +95,8 @@ void access_explain(Sampler *sampler) {
 
         for (size_t i = 0; i < sampler->machine->n_notices; i++)
                 add_notice(&notices, &sampler->machine->notices[i]);
+        if (sampler->notice.cause[0])
+                add_notice(&notices, &sampler->notice);
 
         FOREACH_UNIT(state, sampler) {
                 if (state->route.blocked && !slot_set_is_empty(unit_plan(state)->wanted))
@@ -108,4 +110,9 @@ void access_explain(Sampler *sampler) {
         memcpy(header->notices, notices.of, notices.count * sizeof(Notice));
         header->n_notices = notices.count;
         ledger_layout_end(sampler->ledger);
+}
+
+void sampler_set_notice(Sampler *sampler, const Notice *notice) {
+        sampler->notice = *notice;
+        access_explain(sampler);
 }

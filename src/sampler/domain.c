@@ -345,8 +345,12 @@ int domain_step(Domain *domain, Reader *reader, const Orders *orders, uint64_t n
         if (!domain->unarranged && orders->round_ns <= domain->round_ns && now_ns < domain->poll_ns)
                 return 0;
 
-        if (!TAKE_VALUE(domain->has_stepped, true) && domain->located)
-                resume_counters(domain, plan);
+        if (!TAKE_VALUE(domain->has_stepped, true)) {
+                /* The first window starts here, so no Interval ends in this step. */
+                domain->interval_round_ns = orders->interval_round_ns;
+                if (domain->located)
+                        resume_counters(domain, plan);
+        }
 
         bool verify = domain->unarranged || !may_withhold(domain, orders);
         if (orders->obstacle) {

@@ -46,7 +46,8 @@ typedef struct Domain {
         bool replaced; /* a stand-in whose die has turned up */
         bool port_is_open;
         CpuSet members;
-        int elected;     /* a CPU, or -1 */
+        int elected; /* a CPU, or -1 */
+        DomainState logged_state;
         int last_resort; /* through which to free its counters when it is not counted, or -1 */
         Obstacle obstacle;
 
@@ -54,6 +55,9 @@ typedef struct Domain {
 
         _Atomic uint32_t perf_type, perf_second_type;
         _Atomic bool has_perf_target;
+
+        /* From the owner to the main thread. */
+        _Atomic uint32_t state;
 
         /* The lock holder's. */
         atomic_flag lock;
@@ -80,6 +84,10 @@ void domain_free(Domain *domain);
 /* With the lock held: samples, reprograms and publishes, as far as any of that is due. -ENXIO if the
  * reader's CPU has gone, in which case another can take over with nothing lost. */
 int domain_step(Domain *domain, Reader *reader, const Orders *orders, uint64_t now_ns);
+static inline bool is_trouble(DomainState state) {
+        return state == DOMAIN_BUSY || state == DOMAIN_UNAVAILABLE;
+}
+
 /* When it needs its next step, apart from rounds. */
 uint64_t domain_deadline(const Domain *domain);
 

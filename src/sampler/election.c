@@ -147,6 +147,18 @@ static void show(Sampler *sampler, Domain *domain, const CpuSet *cpus, bool list
         }
 }
 
+/* Owners do not write to the log, which can block. */
+static void log_trouble(Domain *domain) {
+        DomainState state = domain->state, before = TAKE_VALUE(domain->logged_state, state);
+        const char *unit = domain->unit->info.name;
+        uint32_t id = domain->books.record->id;
+
+        if (is_trouble(state) && state != before)
+                log_warning("%s %u is %s; uncorectl status says why.", unit, id, domain_state_name(state));
+        else if (is_trouble(before) && state == DOMAIN_COUNTING)
+                log_info("%s %u is counting again.", unit, id);
+}
+
 /* Returns whether its owner, or the reason for having none, has changed. */
 static bool assign(Sampler *sampler, const UnitState *state, Domain *domain) {
         bool listed = !domain->replaced &&
@@ -165,6 +177,9 @@ static bool assign(Sampler *sampler, const UnitState *state, Domain *domain) {
         if (obstacle_changed && !owner && listed && !state->route.blocked && !state->unit->on_request)
                 log_warning("%s %u is %s: %s.", state->unit->info.name, domain->books.record->id,
                             domain_state_name(obstacle.state), obstacle.reason.text);
+
+        if (owner && !obstacle_changed)
+                log_trouble(domain);
 
         domain->obstacle = obstacle;
         domain->last_resort = domain->elected >= 0 ? domain->elected : cpu_set_next(&cpus, 0);

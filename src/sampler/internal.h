@@ -44,6 +44,7 @@ struct Sampler {
         const Machine *machine;
         Ledger *ledger;
         Policy policy;
+        Notice notice;
         bool running, threaded;
 
         UnitState *units[UNITS_MAX];

@@ -116,12 +116,15 @@ static void visit(Owner *owner, uint32_t index, Pass *pass) {
                 }
         }
         bool refused = TAKE_VALUE(domain->write_refused, false);
+        DomainState state = domain->books.state.status.state, before = domain->state;
+        if (state != before)
+                domain->state = state;
         atomic_flag_clear_explicit(&domain->lock, memory_order_release);
 
-        if (refused) {
+        if (refused)
                 owner->rounds->refused_spaces |= 1U << domain->unit->space;
+        if (refused || (owner->reader.cpu >= 0 && is_trouble(state) != is_trouble(before)))
                 rounds_alert(owner->rounds);
-        }
 }
 
 uint64_t owner_pass(Owner *owner) {

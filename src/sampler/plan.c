@@ -208,7 +208,7 @@ static int refuse(Builder *builder, const Candidate *misfit, const Assignment *e
         list_events(builder, exact->placed, &holders);
         return error_set(
                 error, -ENOSPC,
-                "no counter of %s is left for %s: those it could use count %s all the time. Metrics= and Events= in the configuration decide that",
+                "no counter of %s is left for %s. To count it, add it to Events= in the configuration, or take a metric out of Metrics=. The counters are held by %s",
                 unit->name, asked.text, holders.text);
 }
 

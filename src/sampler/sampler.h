@@ -32,6 +32,9 @@ DEFINE_CLEANUP(Sampler *, sampler_free)
 /* The unit behind an EventCode's index, or NULL. */
 const Unit *sampler_unit(const Sampler *sampler, uint32_t index);
 
+/* Shows one more notice beside the sampler's own, in place of the last; an empty cause for none. */
+void sampler_set_notice(Sampler *sampler, const Notice *notice);
+
 /* Whether any event is counted through perf. */
 bool sampler_uses_perf(const Sampler *sampler);
 

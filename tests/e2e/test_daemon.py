@@ -149,6 +149,30 @@ def test_a_damaged_ledger_is_set_aside(daemons):
     assert (daemon.runtime / "ledger.old").read_bytes() == b"not a ledger"
 
 
+def test_rates_are_there_at_once_after_a_crash(daemons):
+    daemon = daemons(SMALL, config="[Sampling]\nInterval=1h\n")
+    daemon.stop(signal.SIGKILL)
+    daemon.start()
+    wait_for(lambda: all("rate" in count for count in daemon.read()["counts"]))
+
+
+def test_a_metric_that_this_cpu_lacks_is_left_out_with_a_notice(daemons):
+    daemon = daemons("ryzen", config="[Sampling]\nMetrics=default dram_remote_share\n")
+    assert "dram_remote_share" in daemon.ctl("status").stdout
+    assert "dram_bandwidth" in {row["name"] for row in daemon.read()["metrics"]}
+
+    assert daemon.reload("").returncode == 0
+    assert daemon.call("Describe")["notices"] == []
+
+
+def test_the_log_tells_of_another_user(daemons):
+    daemon = daemons(SMALL + ",speed=20")
+    daemon.sim("take", "amd_l3", 1, "all")
+    wait_for(lambda: "amd_l3 1 is busy" in daemon.log())
+    daemon.sim("leave", "amd_l3", 1, "all")
+    wait_for(lambda: "amd_l3 1 is counting again" in daemon.log())
+
+
 def test_a_pause_outlasts_a_restart(daemons):
     daemon = daemons(SMALL)
     daemon.call("Pause")
