@@ -187,7 +187,7 @@ def test_promtool_accepts_every_metric(daemons, machine):
 
 @needs("promtool")
 @pytest.mark.slow
-@pytest.mark.parametrize("dump", SHARED_MACHINES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("dump", SHARED_MACHINES, ids=[path.stem for path in SHARED_MACHINES])
 def test_promtool_accepts_real_machines(daemons, dump):
     daemon = daemons(str(dump))
     found = scrape(daemon)
