@@ -153,7 +153,7 @@ def test_upgrade_keeps_the_totals_and_purge_leaves_nothing(booted):
     expect_scrape(guest, 1500)
     assert guest.enabled_counters() == counters
     guest.run("grep edited /etc/uncored/uncored.conf; rm /etc/uncored/uncored.conf.d/*")
-    print(guest.run("ls -laR /etc/uncored; dpkg --purge uncored; ls -laR /etc/uncored || :"))
+    guest.run("dpkg --purge uncored")
     assert guest.enabled_counters() == {}
     guest.fails("pgrep uncore")
     assert guest.run("find /etc /run /usr/{libexec,sbin} -name '*uncored*' ! -path '/run/systemd/*'") == ""
