@@ -199,7 +199,8 @@ static int record_track(Recorder *recorder, Track *track, uint64_t round_ns, uin
                 return 0;
 
         r = snapshot_take(spare, recorder->ledger, round_ns, now_ns, track->started ? 0 : SNAPSHOT_WINDOW);
-        if (r < 0)
+        /* If the owners missed the first round, what answers it is from before this run. */
+        if (r < 0 || spare->monotonic_ns < recorder->ledger->header->epoch_ns)
                 return r;
         r = build_report(recorder, spare, track->started ? &track->before : NULL);
         if (r < 0)

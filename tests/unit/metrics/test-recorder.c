@@ -96,6 +96,20 @@ static void gaps_stay_gaps(void **state) {
         assert_int_equal(summarize(f, "commands", 0).n_gaps, 0);
 }
 
+static void a_missed_first_round_does_not_bridge_a_restart(void **state) {
+        Fixture *f = *state;
+
+        add_machine(f);
+        run(f, NULL, 2, 1000);
+        f->now_ns += 30 * NSEC_PER_SEC;
+        f->ledger->header->epoch_ns = f->now_ns;
+
+        _cleanup_(recorder_freep) Recorder *recorder = start(f, HOUR_NS);
+        recorder_record(recorder, f->now_ns, f->now_ns);
+        run(f, recorder, 3, 1000);
+        assert_int_equal(summarize(f, "commands", 0).spanned_ns, 2 * NSEC_PER_SEC);
+}
+
 static void reload_and_restart_keep_it(void **state) {
         Fixture *f = *state;
 
@@ -192,6 +206,7 @@ static void a_long_history_is_coarser(void **state) {
 int main(void) {
         const struct CMUnitTest tests[] = {
                 FIXTURE_TEST(gaps_stay_gaps),
+                FIXTURE_TEST(a_missed_first_round_does_not_bridge_a_restart),
                 FIXTURE_TEST(reload_and_restart_keep_it),
                 FIXTURE_TEST(clock_steps_move_all_and_suspend_none),
                 FIXTURE_TEST(the_length_is_kept),
