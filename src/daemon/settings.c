@@ -9,19 +9,47 @@
 #include "base/log.h"
 #include "base/text.h"
 
+/* Lets the catalog take a metric from another unit where its usual one is out of reach. If all are, the
+ * usual ones stay, since the cause is then one that can pass. */
+static void mark_unreachable(CatalogMachine *description, UnitInfo *copies, const Sampler *sampler,
+                             AccessPolicy access) {
+        bool unreachable[UNITS_MAX] = { false }, any_reachable = false;
+
+        for (uint32_t index = 0; index < UNITS_MAX; index++) {
+                const Unit *unit = sampler_unit(sampler, index);
+
+                if (unit && !unit->on_request) {
+                        unreachable[index] = !sampler_can_reach(sampler, unit, access);
+                        any_reachable |= !unreachable[index];
+                }
+        }
+        for (uint32_t index = 0; any_reachable && index < UNITS_MAX; index++)
+                if (unreachable[index]) {
+                        *copies = *description->units[index];
+                        TEXT_SET(copies->traits, "%s unreachable", description->units[index]->traits);
+                        description->units[index] = copies++;
+                }
+}
+
 static int load_catalog(Settings *settings, const char *config_path, const Machine *machine,
                         const Sampler *sampler, Error *error) {
         CatalogMachine description = { .cpu = &machine->cpu,
                                        .aliases = machine->aliases,
                                        .n_aliases = machine->n_aliases };
         const char *slash = strrchr(config_path, '/');
+        _cleanup_free_ UnitInfo *copies = calloc(machine->n_units + 1, sizeof(UnitInfo));
         char directory[PATH_MAX];
+
+        if (!copies)
+                return error_set(error, -ENOMEM, "out of memory");
 
         for (uint32_t index = 0; index < UNITS_MAX; index++) {
                 const Unit *unit = sampler_unit(sampler, index);
 
                 description.units[index] = unit ? &unit->info : NULL;
         }
+
+        mark_unreachable(&description, copies, sampler, settings->config.policy.access);
 
         snprintf(directory, sizeof(directory), "%.*scatalog.d", slash ? (int) (slash + 1 - config_path) : 0,
                  config_path);

@@ -51,6 +51,13 @@ void route_choose(const Sampler *sampler, const Unit *unit, AccessPolicy policy,
                 *ret = (Route){ .direct = true, .blocked = true, .notice = obstacle };
 }
 
+bool sampler_can_reach(const Sampler *sampler, const Unit *unit, AccessPolicy access) {
+        Route route;
+
+        route_choose(sampler, unit, access, &route);
+        return !route.blocked;
+}
+
 typedef struct Notices {
         Notice of[LEDGER_NOTICES_MAX];
         uint32_t count;

@@ -32,6 +32,9 @@ DEFINE_CLEANUP(Sampler *, sampler_free)
 /* The unit behind an EventCode's index, or NULL. */
 const Unit *sampler_unit(const Sampler *sampler, uint32_t index);
 
+/* Whether the unit could be counted at all under this access. */
+bool sampler_can_reach(const Sampler *sampler, const Unit *unit, AccessPolicy access);
+
 /* Shows one more notice beside the sampler's own, in place of the last; an empty cause for none. */
 void sampler_set_notice(Sampler *sampler, const Notice *notice);
 

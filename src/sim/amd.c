@@ -164,7 +164,8 @@ static void build_controllers(Sim *sim, Node *node, unsigned *n_pmus) {
                 /* Linux reads six bits of the total, so it takes 64 for none. */
                 bank->driver_counters = MIN((total & 0x3f) / active, bank->n_counters);
                 TEXT_SET(name, "amd_umc_%u", *n_pmus);
-                add_node_to_pmu(sim, bank, name);
+                if (!sim->settings.old_driver)
+                        add_node_to_pmu(sim, bank, name);
                 *n_pmus += bank->has_driver;
         }
 }

@@ -28,6 +28,7 @@ static const Key keys[] = {
         { "clock", offsetof(Settings, manual_clock), .words = { "real", "manual" } },
         { "driver", offsetof(Settings, driver), .words = { "off", "on" } },
         { "merged_nodes", offsetof(Settings, merged_nodes), .words = { "off", "on" } },
+        { "old_driver", offsetof(Settings, old_driver), .words = { "off", "on" } },
         { "umc_sticks", offsetof(Settings, umc_sticks), .words = { "off", "on" } },
 };
 

@@ -63,7 +63,7 @@ typedef struct Settings {
         Shape shape;
         uint32_t traffic, seed, speed, gain_percent;
         uint32_t manual_clock;
-        uint32_t driver, merged_nodes, umc_sticks;
+        uint32_t driver, merged_nodes, old_driver, umc_sticks;
         StartFault faults[START_FAULTS_MAX];
         size_t n_faults;
         char words[DESCRIPTION_SIZE], original[DESCRIPTION_SIZE]; /* what the above point into */

@@ -142,3 +142,12 @@ def test_torrent(daemons):
     assert volumes == pytest.approx(links, abs=65536)
     assert roll_ups(sample)[-1]["value"] == pytest.approx(misses / (hits + misses), rel=1e-6)
     assert [row["volume"] for row in sample["counts"] if "MCD" in row["event"]] == [directory_hits]
+
+
+@pytest.mark.parametrize("machine", ["genoa", "turin"])
+def test_dram_comes_from_the_fabric_where_no_access_reaches_the_controllers(daemons, machine):
+    daemon = daemons(f"{machine},caches=2,traffic=steady,speed=5,lockdown=on,old_driver=on")
+    assert {domain["state"] for domain in daemon.domains("amd_umc")} == {"unavailable"}
+    rows = daemon.read()["metrics"]
+    assert {row["unit"] for row in rows if row["name"] == "dram_bandwidth" and "unit" in row} == {"amd_df"}
+    check_steady(daemon, ["dram_bandwidth"])
