@@ -39,12 +39,12 @@ def test_a_sample_and_its_reply_allocate_nothing(scratch, daemons, machine):
             for _ in range(SAMPLES):
                 connection.receive()
             sampler, server = (after - count for after, count in zip(allocations(), before))
-            # The daemon's main thread makes a few each second, whatever the rate of samples.
+            # The simulator makes a few each second, whatever the rate of samples.
             return sampler < SAMPLES / 2 and server == 0
 
         assert all(allocations()), "the counter is not loaded"
-        # Buffers grow to their size during the first samples.
-        assert any(quiet_stretch() for _ in range(4))
+        # Buffers grow during the first samples, and whenever this reader falls behind.
+        wait_for(quiet_stretch, "a stretch without allocations")
 
 
 @needs_root
