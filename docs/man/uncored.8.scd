@@ -94,6 +94,7 @@ boot. *Access=perf* in *uncored.conf*(5) avoids that.
 
 ```
 uncored --simulate genoa --runtime-dir /tmp/uncored &
+sleep 1
 uncorectl --socket /tmp/uncored/io.uncored watch --count 3
 ```
 

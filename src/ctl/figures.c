@@ -99,7 +99,7 @@ static void add_silent_domains(Figures *parts, const Machine *machine) {
         qsort(parts->rows, parts->n_rows, sizeof(Figure), compare_domains);
 }
 
-static Figure sum_of(const Figure *parts, size_t n_parts, Level level) {
+static Figure sum_of(const Figure *parts, size_t n_parts, Level level, const char *incomplete) {
         Figure sum = figure_empty(parts[0].name, parts[0].measure);
         double value = 0, volume = 0;
         size_t n_present = 0;
@@ -120,12 +120,12 @@ static Figure sum_of(const Figure *parts, size_t n_parts, Level level) {
         }
         sum.coverage /= (double) n_parts;
 
-        if (n_present == n_parts) {
+        if (n_present == n_parts && !incomplete) {
                 sum.value = value;
                 sum.volume = volume;
         } else if (n_present > 0) {
                 sum.partial_value = value;
-                sum.reason = "partial: some domains have no count; see --per-domain";
+                sum.reason = incomplete ?: "partial: some domains have no count; see --per-domain";
         }
         return sum;
 }
@@ -135,12 +135,14 @@ static void add_event(Figures *figures, Figures *parts, const Machine *machine) 
         if (parts->n_rows == 0)
                 return;
 
+        const char *incomplete = machine_unit_incomplete(machine, parts->rows[0].unit);
+
         add_silent_domains(parts, machine);
-        add_row(figures, sum_of(parts->rows, parts->n_rows, LEVEL_MACHINE));
+        add_row(figures, sum_of(parts->rows, parts->n_rows, LEVEL_MACHINE, incomplete));
         for (size_t first = 0, end = 0; first < parts->n_rows; first = end) {
                 while (end < parts->n_rows && parts->rows[end].package == parts->rows[first].package)
                         end++;
-                add_row(figures, sum_of(parts->rows + first, end - first, LEVEL_SOCKET));
+                add_row(figures, sum_of(parts->rows + first, end - first, LEVEL_SOCKET, incomplete));
                 for (size_t i = first; i < end; i++)
                         add_row(figures, parts->rows[i]);
         }

@@ -70,6 +70,10 @@ const char *machine_unit_scope(const Machine *machine, const char *unit) {
         return look_up(machine->record, "units", unit, "scope") ?: "domain";
 }
 
+const char *machine_unit_incomplete(const Machine *machine, const char *unit) {
+        return look_up(machine->record, "units", unit, "incomplete");
+}
+
 const char *machine_instance_label(const Machine *machine, const char *metric) {
         const UncoreRecord *catalog = machine->catalog ? uncore_reply_record(machine->catalog) : NULL;
 

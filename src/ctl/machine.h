@@ -29,5 +29,7 @@ void machine_done(Machine *machine);
 const MachineDomain *machine_unit_domains(const Machine *machine, const char *unit, size_t *ret_count);
 /* What one of its domains is: "ccx", "channel" and so on. */
 const char *machine_unit_scope(const Machine *machine, const char *unit);
+/* Why it may have more domains than are known, or NULL. */
+const char *machine_unit_incomplete(const Machine *machine, const char *unit);
 /* What a metric's instances within one domain are. */
 const char *machine_instance_label(const Machine *machine, const char *metric);

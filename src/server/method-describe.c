@@ -98,7 +98,7 @@ static void add_domains(Buffer *out, const Ledger *ledger, const Snapshot *snaps
         buffer_add_char(out, ']');
 }
 
-static void add_units(Buffer *out, const Server *server) {
+static void add_units(Buffer *out, const Server *server, const Snapshot *snapshot) {
         buffer_add_text(out, ",\"units\":[");
         for (uint32_t i = 0; i < UNITS_MAX; i++) {
                 const UnitInfo *unit = catalog_unit(server->setup->catalog, i);
@@ -110,6 +110,11 @@ static void add_units(Buffer *out, const Server *server) {
                 JSON_ELEMENT(out, "name", unit->name);
                 JSON_TEXT(out, "scope", unit->scope);
                 JSON_TEXT(out, "accessReason", text_or_null(reason.text));
+                if (snapshot->unlocated[i] > 0) {
+                        error_format(&reason, "partial: %s has no domain for CPU %u", unit->name,
+                                     snapshot->unlocated[i] - 1);
+                        JSON_TEXT(out, "incomplete", reason.text);
+                }
                 JSON_TEXT(out, "caveat", text_or_null(unit->caveat));
                 buffer_add_char(out, '}');
         }
@@ -143,7 +148,7 @@ int method_describe(Connection *connection, const json_t *parameters, Error *err
         json_add_text(&out, "\"cpu\":", header->cpu.name);
         JSON_BOOL(&out, "simulated", header->simulated);
         add_domains(&out, server->ledger, &snapshot);
-        add_units(&out, server);
+        add_units(&out, server, &snapshot);
         add_notices(&out, server->ledger);
         JSON_USEC(&out, "intervalUSec", header->interval_ns);
         JSON_TEXT(&out, "version", UNCORED_VERSION);

@@ -38,9 +38,7 @@ def test_a_sample_and_its_reply_allocate_nothing(scratch, daemons, machine):
             before = allocations()
             for _ in range(SAMPLES):
                 connection.receive()
-            sampler, server = (after - count for after, count in zip(allocations(), before))
-            # The simulator makes a few each second, whatever the rate of samples.
-            return sampler < SAMPLES / 2 and server == 0
+            return allocations() == before
 
         assert all(allocations()), "the counter is not loaded"
         # Buffers grow during the first samples, and whenever this reader falls behind.

@@ -97,6 +97,7 @@ def test_sums_are_partial_while_a_cpu_cannot_be_placed(daemons, scratch):
         daemon = daemons(arguments=["--root", scratch / "half"])
         wait_for(lambda: "partialValue" in machine())
         assert "value" not in machine() and "CPU 12" in machine()["reason"]
+        assert "partial: amd_l3 has no domain for CPU 12" in daemon.ctl("read", "-e", "l3_misses").stdout
 
         expose(range(12, 24))
         wait_for(lambda: "value" in machine())
