@@ -20,6 +20,7 @@
 #endif
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define BIT(n) (UINT64_C(1) << (n))
 /* Bits high down to low, both included. */
 #define BITS(high, low) ((UINT64_MAX >> (63 - (high))) & (UINT64_MAX << (low)))

@@ -81,4 +81,3 @@ static inline const char *text_field(const UncoreRecord *record, const char *fie
 }
 
 /* Below, at or above 0, for qsort(). */
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

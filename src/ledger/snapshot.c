@@ -45,9 +45,7 @@ static bool layout_unsettled(const Ledger *ledger, LayoutRead *read) {
         return true;
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static int compare_domains(const void *left, const void *right) {
+int snapshot_compare_domains(const void *left, const void *right) {
         const SnapshotDomain *a = left, *b = right;
 
         return COMPARE(a->unit, b->unit) ?: COMPARE(a->package, b->package) ?: COMPARE(a->id, b->id) ?: COMPARE(a->part, b->part);
@@ -83,7 +81,7 @@ static int list_domains(Snapshot *snapshot, const Ledger *ledger) {
                 }
         }
 
-        qsort(snapshot->domains, snapshot->n_domains, sizeof(SnapshotDomain), compare_domains);
+        qsort(snapshot->domains, snapshot->n_domains, sizeof(SnapshotDomain), snapshot_compare_domains);
         for (uint32_t unit = 0, next = 0; unit <= UNITS_MAX; unit++) {
                 while (next < snapshot->n_domains && snapshot->domains[next].unit < unit)
                         next++;

@@ -52,6 +52,8 @@ typedef enum SnapshotFlags {
 int snapshot_take(Snapshot *snapshot, const Ledger *ledger, uint64_t round_ns, uint64_t now_ns,
                   SnapshotFlags flags);
 void snapshot_done(Snapshot *snapshot);
+/* The order of Snapshot.domains, for bsearch(). */
+int snapshot_compare_domains(const void *left, const void *right);
 
 /* The slot of an event that is being counted, with a copy of its record; or -ENOENT. The answer holds as
  * long as the header's `layout` does. */

@@ -29,25 +29,14 @@ static const Tally *tally_of(const Tally *tallies, uint32_t n_slots, const Bound
         return &tallies[event->slot];
 }
 
-static int compare_records(const void *left, const void *right) {
-        const SnapshotDomain *a = left, *b = right;
-
-        if (a->unit != b->unit)
-                return a->unit < b->unit ? -1 : 1;
-        if (a->package != b->package)
-                return a->package < b->package ? -1 : 1;
-        if (a->id != b->id)
-                return a->id < b->id ? -1 : 1;
-        return (a->part > b->part) - (a->part < b->part);
-}
-
 static const SnapshotDomain *find_earlier(const Snapshot *before, const SnapshotDomain *record,
                                           size_t place) {
         if (place < before->n_domains && before->domains[place].index == record->index)
                 return &before->domains[place];
         if (before->n_domains == 0)
                 return NULL;
-        return bsearch(record, before->domains, before->n_domains, sizeof(*record), compare_records);
+        return bsearch(record, before->domains, before->n_domains, sizeof(*record),
+                       snapshot_compare_domains);
 }
 
 static Reading take_reading(const Counter *counter, const BoundEvent *event, size_t place) {
