@@ -20,6 +20,7 @@
 #endif
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
+/* Below, at or above 0, for qsort(). */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define BIT(n) (UINT64_C(1) << (n))
 /* Bits high down to low, both included. */

@@ -79,5 +79,3 @@ DEFINE_CLEANUP(UncoreReply *, uncore_reply_free)
 static inline const char *text_field(const UncoreRecord *record, const char *field) {
         return uncore_string(record, field) ?: "";
 }
-
-/* Below, at or above 0, for qsort(). */
